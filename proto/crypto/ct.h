@@ -1,0 +1,22 @@
+/* Choices without branches, for secrets such as which slot is ours. A mask is all ones or zero. */
+#pragma once
+
+#include "proto/base/util.h"
+
+/* Hides a value from the optimiser, which could else turn a mask back into a branch. */
+static inline uint64_t ct_opaque(uint64_t value)
+{
+    __asm__("" : "+r"(value));
+    return value;
+}
+
+static inline uint64_t ct_mask_equal(uint64_t a, uint64_t b)
+{
+    uint64_t difference = a ^ b;
+    return ct_opaque((difference | (0 - difference)) >> 63) - 1;
+}
+
+static inline uint64_t ct_select(uint64_t mask, uint64_t when_set, uint64_t when_clear)
+{
+    return (when_set & mask) | (when_clear & ~mask);
+}

@@ -1,0 +1,4 @@
+subdir('base')
+subdir('crypto')
+subdir('wire')
+subdir('roles')

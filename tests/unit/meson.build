@@ -1,0 +1,7 @@
+unit_timeout = 300
+
+subdir('crypto')
+subdir('proto')
+subdir('common')
+subdir('client')
+subdir('dataplane')

@@ -1,0 +1,16 @@
+/* CMocka, after the headers that it needs and does not include. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define assert_contains(text, part) \
+    do { \
+        if (!strstr((text), (part))) \
+            fail_msg("\"%s\" lacks \"%s\"", (text), (part)); \
+    } while (0)
