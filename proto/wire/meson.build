@@ -1,0 +1,24 @@
+protobuf_c = dependency('libprotobuf-c')
+protoc = find_program('protoc-c')
+
+wire_generated = []
+wire_headers = []
+foreach name : ['roster', 'epoch', 'link']
+  generated = custom_target(name + '.pb-c',
+    input: name + '.proto',
+    output: [name + '.pb-c.c', name + '.pb-c.h'],
+    command: [protoc, '--proto_path=' + meson.project_source_root(),
+      '--c_out=' + meson.project_build_root(), meson.current_source_dir() / name + '.proto'])
+  wire_generated += generated
+  wire_headers += generated[1]
+endforeach
+
+wire_sources = files(
+  'record.c',
+)
+
+wire = declare_dependency(
+  link_with: static_library('wire', wire_sources, wire_generated,
+    dependencies: [crypto, protobuf_c]),
+  sources: wire_headers,
+  dependencies: [crypto, protobuf_c])

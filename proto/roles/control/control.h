@@ -1,0 +1,84 @@
+/* The relay's control: it admits members, keeps shuffles ready, has descriptors signed, and tells
+ * the data plane which epoch to run. It accepts links from clients, dials the guards, and is given
+ * one local link, to the data plane. */
+#pragma once
+
+#include "proto/base/counter.h"
+#include "proto/roles/host.h"
+
+#define SPARES_MAX 6
+
+struct control_settings {
+    uint64_t timeout;       /* silence after which a member has left */
+    uint64_t rotation;      /* the longest life of an epoch */
+    uint64_t lan_budget;    /* bits a second for all cells together, or 0 for no cap */
+    uint64_t buffer_budget; /* bytes of cells that may be on their way at once */
+    unsigned spares;
+};
+
+struct epoch_summary {
+    uint64_t sequence;
+    uint8_t id[HASH_SIZE];
+    const char *cause; /* start, join, leave, departure, complaint, rotation, renewal or roster */
+    size_t members, slots;
+    uint64_t started_s;
+    uint64_t setup; /* from the need for it to its first poll */
+};
+
+/* What control keeps across restarts. It goes on whether or not these succeed. */
+struct control_records {
+    uint64_t last_sequence; /* the highest ever passed to sequence_used() */
+    void (*sequence_used)(struct control_records *records, uint64_t sequence);
+    void (*epoch_started)(struct control_records *records, const struct epoch_summary *epoch);
+};
+
+struct member_status {
+    const char *name;
+    const char *state; /* absent, joining, active, leaving or held */
+    uint64_t held_for;
+    unsigned strikes;
+};
+
+struct named_count {
+    char name[48];
+    uint64_t value;
+};
+
+struct control_status {
+    const char *state;          /* running, waiting (for members or an epoch) or stopped */
+    char reason[400];           /* why it is not running; else empty */
+    struct epoch_summary epoch; /* zeros if none runs */
+    const struct roster *roster;
+    size_t guards; /* linked now */
+    bool guard_linked[GUARDS_MAX];
+    bool dataplane_linked;
+    size_t spares;       /* ready now */
+    uint64_t round_trip; /* of a poll and all its cells */
+    struct counter_set counters;
+    const struct named_count *dataplane_counters; /* as of the last report */
+    size_t dataplane_counter_count;
+};
+
+struct control;
+
+/* `host`, `records` and `identity` outlive it. Fails if the roster does not list this relay. */
+struct control *control_new(struct host *host, struct control_records *records,
+                            const struct identity *identity, struct roster *roster,
+                            const struct control_settings *settings, struct error *err);
+/* After every link is down. */
+void control_free(struct control *control);
+struct party *control_party(struct control *control);
+
+bool control_load_roster(struct control *control, struct roster *roster, struct moment now,
+                         struct error *err) MUST_CHECK;
+/* Asks for a new epoch. Returns a sequence number that the new epoch will reach or pass. */
+uint64_t control_rotate(struct control *control, struct moment now);
+/* The packed Transcript of the epoch that runs. */
+bool control_export(const struct control *control, struct blob *transcript,
+                    struct error *err) MUST_CHECK;
+
+/* Pointers in these hold until control is next called. `place` is on the roster's members. */
+void control_status(const struct control *control, struct moment now,
+                    struct control_status *status);
+void control_member_status(const struct control *control, size_t place, struct moment now,
+                           struct member_status *status);

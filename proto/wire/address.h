@@ -1,0 +1,17 @@
+/* An IP address and port, as rosters and configs give them. Equal addresses have equal bytes. */
+#pragma once
+
+#include "proto/base/error.h"
+
+#define ADDRESS_TEXT_SIZE 56
+
+struct address {
+    uint8_t ip[16];
+    uint16_t ip_len; /* 4 or 16; 0 for no address */
+    uint16_t port;   /* 0 for none */
+};
+
+/* "192.0.2.1", "192.0.2.1:7100", "2001:db8::1" or "[2001:db8::1]:7100". */
+bool address_parse(struct address *address, const char *text, struct error *err) MUST_CHECK;
+/* Returns `out`. */
+const char *address_format(char out[ADDRESS_TEXT_SIZE], const struct address *address);
