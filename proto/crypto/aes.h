@@ -17,6 +17,7 @@ struct aes_ctr_key {
 
 struct aes_gcm_key {
     alignas(64) uint8_t opaque[1024];
+    uint8_t opaque_tail[256]; /* ipsec-mb 2.0 runs on into this */
 };
 
 const char *aes_backend_name(void);

@@ -121,12 +121,12 @@ void aes_ctr_xor(const struct aes_ctr_key *key, uint64_t stream, uint64_t offset
 
 static const struct gcm_key_data *key_data(const struct aes_gcm_key *key)
 {
-    return (const void *)key->opaque;
+    return (const void *)key;
 }
 
 void aes_gcm_set_key(struct aes_gcm_key *key, const uint8_t bytes[KEY_SIZE])
 {
-    IMB_AES256_GCM_PRE(shared, bytes, (void *)key->opaque);
+    IMB_AES256_GCM_PRE(shared, bytes, (void *)key);
 }
 
 void aes_gcm_seal(const struct aes_gcm_key *key, const uint8_t nonce[AES_NONCE_SIZE],
