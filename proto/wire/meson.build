@@ -14,7 +14,10 @@ foreach name : ['roster', 'epoch', 'link']
 endforeach
 
 wire_sources = files(
+  'address.c',
   'record.c',
+  'roster.c',
+  'roster_check.c',
 )
 
 wire = declare_dependency(

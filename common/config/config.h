@@ -1,0 +1,64 @@
+/* A daemon's config file. One that has loaded is complete: each setting of its role holds a value
+ * within bounds, from the file or by default. Loading opens none of the files that it names. */
+#pragma once
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "common/files/value.h"
+#include "proto/roles/client/client.h"
+#include "proto/roles/control/control.h"
+#include "proto/roles/guard/guard.h"
+
+#define CONFIG_SIZE_MAX ((size_t)64 * 1024)
+#define DEVICE_SIZE 256
+
+enum config_role { CONFIG_CLIENT, CONFIG_GUARD, CONFIG_RELAY };
+
+struct dataplane_settings {
+    bool present; /* whether the file has the section; control runs without it */
+    char lan_port[DEVICE_SIZE], wan_port[DEVICE_SIZE];
+    struct prefix lan_address, wan_address;
+    struct address wan_gateway; /* may be none */
+    struct core_list cores;     /* the CPUs to poll on; empty to leave that to the scheduler */
+    bool hugepages, sleep;
+};
+
+struct config {
+    enum config_role role;
+    char key[PATH_MAX], roster[PATH_MAX], state[PATH_MAX]; /* absolute paths */
+    uint8_t authority[KEY_SIZE];
+    enum note_level log_level;
+
+    /* Guard and relay. No address stands for any, and no port for the one on the roster. */
+    struct address listen;
+    char uplink[INTERFACE_SIZE]; /* client */
+
+    struct client_settings client;
+    struct guard_settings guard;
+    struct control_settings control;
+    struct dataplane_settings dataplane;
+};
+
+/* On failure `config` is as it was. */
+bool config_load(struct config *config, const char *path, struct error *err) MUST_CHECK;
+/* The same, and fails unless the file is for `role`. */
+bool config_load_role(struct config *config, const char *path, enum config_role role,
+                      struct error *err) MUST_CHECK;
+/* `path` names the text in errors, and relative paths start from the absolute `folder`. */
+bool config_parse(struct config *config, const char *path, const char *folder, const uint8_t *text,
+                  size_t len, struct error *err) MUST_CHECK;
+
+/* "client", "guard" or "relay". */
+const char *config_role_name(enum config_role role);
+
+/* Every effective setting, in one canonical form that loads to the same config. */
+void config_print(const struct config *config, FILE *out);
+
+struct config_visitor {
+    void (*setting)(struct config_visitor *visitor, const char *section, const char *name,
+                    const char *value);
+};
+
+/* The settings that config_print() prints, in its order. */
+void config_visit(const struct config *config, struct config_visitor *visitor);

@@ -1,0 +1,33 @@
+/* Bytes as text that survives mail and editors:
+ *
+ *     -----BEGIN TUTTI ROSTER V1-----
+ *     base64, in lines of 64 characters
+ *     -----END TUTTI ROSTER V1-----
+ *
+ * Line ends, indentation and the text around the block do not matter. Every other change to the
+ * block is an error, or changes the bytes. */
+#pragma once
+
+#include "proto/base/error.h"
+#include "proto/base/mem.h"
+
+struct armour_kind {
+    const char *label; /* in the first and last lines */
+    const char *noun;  /* in errors */
+    unsigned version;
+    size_t size_max; /* of the bytes */
+};
+
+extern const struct armour_kind armour_secret_key, armour_roster, armour_transcript;
+
+/* The caller clears the result. */
+struct blob armour_wrap(const struct armour_kind *kind, const uint8_t *bytes, size_t len);
+/* `path` names the text in errors. The caller clears `bytes`. `line`, unless NULL, is set to the
+ * line that opens the block. */
+bool armour_unwrap(const struct armour_kind *kind, const char *path, const uint8_t *text,
+                   size_t len, struct blob *bytes, unsigned *line, struct error *err) MUST_CHECK;
+/* The most text that is read in search of a block. */
+size_t armour_text_max(const struct armour_kind *kind);
+/* Reads a file and unwraps it. */
+bool armour_read(const struct armour_kind *kind, const char *path, struct blob *bytes,
+                 unsigned *line, struct error *err) MUST_CHECK;

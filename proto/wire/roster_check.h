@@ -1,0 +1,31 @@
+/* The rules that every roster keeps, one part at a time, so that a reader of a roster's source can
+ * say which line breaks them. */
+#pragma once
+
+#include "proto/wire/roster.h"
+
+#define ROSTER_SERIAL_MAX ((UINT64_C(1) << 53) - 1) /* exact in any JSON reader */
+#define ROSTER_EXPIRES_MAX UINT64_C(253402300799)   /* the end of the year 9999 */
+#define DATE_TEXT_SIZE 32
+
+enum roster_part { ROSTER_RELAYS, ROSTER_GUARDS, ROSTER_MEMBERS, ROSTER_PARTS };
+
+struct roster_rules {
+    const char *noun;
+    size_t count_min, count_max;
+    unsigned addresses; /* how many each entry has */
+};
+
+extern const struct roster_rules roster_rules[ROSTER_PARTS];
+
+const struct roster_list *roster_part(const struct roster *roster, enum roster_part part);
+
+bool roster_check_name(const char *name, struct error *err) MUST_CHECK;
+bool roster_check_entry(const struct roster_entry *entry, enum roster_part part,
+                        struct error *err) MUST_CHECK;
+bool roster_check_channel(const struct channel *channel, struct error *err) MUST_CHECK;
+/* All of the above, and the rules on the whole. */
+bool roster_check(const struct roster *roster, struct error *err) MUST_CHECK;
+
+/* As 2027-06-30T12:00:00Z. Returns `out`. */
+const char *roster_format_date(char out[DATE_TEXT_SIZE], uint64_t unix_s);
