@@ -1,0 +1,18 @@
+
+libevent = dependency('libevent_core', version: '>= 2.1')
+libevent_openssl = dependency('libevent_openssl')
+openssl = dependency('openssl', version: '>= 3.0')
+jansson = dependency('jansson')
+
+common_sources = files(
+  'clock.c',
+  'log.c',
+  'loop/loop.c',
+  'process.c',
+  'random.c',
+)
+common_libraries = [roles, libevent, libevent_openssl, openssl, jansson, threads]
+
+common = declare_dependency(
+  link_with: static_library('common', common_sources, dependencies: common_libraries),
+  dependencies: common_libraries)

@@ -1,0 +1,22 @@
+/* The parts of admin answers that daemons share. Each returns a new reference. */
+#pragma once
+
+#include <jansson.h>
+
+#include "proto/base/counter.h"
+#include "proto/wire/roster.h"
+
+/* An integer. JSON's stop at 2^63 - 1 here, and so does this. */
+json_t *report_number(uint64_t value);
+/* A string, with '?' for all but printable ASCII. NULL gives an empty one. */
+json_t *report_text(const char *text);
+json_t *report_base64(const uint8_t *bytes, size_t len);
+json_t *report_hex(const uint8_t *bytes, size_t len);
+/* As "2027-06-30T12:00:00Z". */
+json_t *report_date(uint64_t unix_s);
+/* All that the roster says. */
+json_t *report_roster(const struct roster *roster);
+
+/* Adds to the object `counters`. Counters of the same name are summed. */
+void report_count(json_t *counters, const char *name, uint64_t value);
+void report_counters(json_t *counters, struct counter_set set);

@@ -1,0 +1,65 @@
+/* The life of a daemon, which all four share: arguments, config, key, roster, state folder, loop,
+ * driver, admin socket and signals. The state folder always holds the newest roster taken up.
+ *
+ *     daemon_open(&daemon, &kind, owner, argc, argv);
+ *     role = role_new(driver_host(daemon.driver), daemon.identity, daemon.roster, ..., &err);
+ *     ok = role && daemon_run(&daemon, role_party(role), &err);
+ *     role_free(role);
+ *     return daemon_close(&daemon, ok ? NULL : &err);
+ */
+#pragma once
+
+#include "common/admin/admin.h"
+#include "common/config/config.h"
+#include "common/link/driver.h"
+
+/* Callbacks get the `owner` given to daemon_open(), and run on the loop. Any may be NULL. */
+struct daemon_kind {
+    const char *name;    /* client, control, dataplane or guard: the program is tutti-NAME */
+    const char *summary; /* one sentence, for --help */
+    enum config_role role;
+    bool urgent;   /* as for loop_new() */
+    uint32_t mark; /* as for driver_new() */
+    struct driver_limits limits;
+
+    /* Adds the role's fields to a status that has `role`, `roster` and the links' `counters`.
+     * With it, the daemon has the admin socket NAME.sock, with status and the roster commands. */
+    void (*status)(void *owner, json_t *status, json_t *counters, struct moment now);
+    const struct admin_command *commands; /* its other commands. tick() follows each. */
+
+    /* Offers the role a roster from SIGHUP or `roster load`. The caller keeps its reference. */
+    bool (*load_roster)(void *owner, struct roster *roster, struct moment now, struct error *err);
+    /* `daemon.roster` has changed. This runs inside the party. */
+    void (*roster_changed)(void *owner);
+    /* After each tick(). */
+    void (*ticked)(void *owner, struct moment now);
+    /* The first SIGTERM or SIGINT: wind down, then call daemon_quit(). tick() follows. Without it,
+     * or at a second signal, the daemon quits at once. */
+    void (*stopping)(void *owner, struct moment now);
+};
+
+struct daemon {
+    const struct daemon_kind *kind;
+    void *owner;
+    struct config config;
+    struct identity *identity;
+    struct roster *roster; /* the newest taken up */
+    struct event_base *loop;
+    struct driver *driver;
+    struct admin *admin;
+    struct event *signals[3];
+    bool stopping;
+};
+
+/* Returns only if the daemon is to run. Otherwise it exits: with 0 after --help or --version, with
+ * 2 for bad usage, and with 1 and the cause for any failure. It starts no thread. */
+void daemon_open(struct daemon *daemon, const struct daemon_kind *kind, void *owner, int argc,
+                 char **argv);
+/* Accepts TLS links where the config says, or else on the port of this party's entry in `list`. */
+bool daemon_listen(struct daemon *daemon, const struct roster_list *list,
+                   struct error *err) MUST_CHECK;
+/* Drives the party until daemon_quit(). When it returns, every link is down and every job done. */
+bool daemon_run(struct daemon *daemon, struct party *party, struct error *err) MUST_CHECK;
+void daemon_quit(struct daemon *daemon);
+/* Reports `failure`, unless it is NULL, and frees all. Returns the exit status. */
+int daemon_close(struct daemon *daemon, const struct error *failure);

@@ -1,0 +1,50 @@
+/* Settings of the whole process. They are made before it reads any secret. */
+#include "common/process.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "proto/crypto/crypto.h"
+
+/* The limit alone does not stop a dump to a pipe, as to systemd-coredump. */
+static bool forbid_core_dumps(struct error *err)
+{
+    if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) || prctl(PR_SET_DUMPABLE, 0))
+        return error_set(err, "cannot forbid core dumps: %s", strerror(errno));
+    return true;
+}
+
+static bool raise_descriptor_limit(struct error *err)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit))
+        return error_set(err, "cannot read the limit on open files: %s", strerror(errno));
+    limit.rlim_cur = limit.rlim_max;
+    if (setrlimit(RLIMIT_NOFILE, &limit))
+        return error_set(err, "cannot raise the limit on open files: %s", strerror(errno));
+    return true;
+}
+
+bool process_prepare(struct error *err)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return forbid_core_dumps(err) && raise_descriptor_limit(err) && crypto_init(err);
+}
+
+const char *process_run_folder(void)
+{
+    const char *folder = getenv("TUTTI_RUN_DIR");
+    return folder && *folder ? folder : "/run/tutti";
+}
+
+const char *process_run_path(char out[PATH_MAX], const char *file)
+{
+    snprintf(out, PATH_MAX, "%s/%s", process_run_folder(), file);
+    return out;
+}
