@@ -1,5 +1,12 @@
 roles_sources = files(
+  'epoch/chain.c',
+  'epoch/descriptor.c',
+  'epoch/keys.c',
+  'epoch/memo.c',
+  'epoch/session.c',
+  'epoch/transcript.c',
   'host.c',
+  'message.c',
 )
 
 roles = declare_dependency(

@@ -15,6 +15,10 @@ endforeach
 
 wire_sources = files(
   'address.c',
+  'frame.c',
+  'grant.c',
+  'log.c',
+  'packet.c',
   'record.c',
   'roster.c',
   'roster_check.c',
