@@ -1,7 +1,8 @@
 /* One guard's step of the shuffle: (G, P_1..P_n) becomes (cG, cP_π(1)..cP_π(n)) for a secret c and
  * π, with a Terelius-Wikström proof. docs/shuffle.md gives the equations and the encoding.
  *
- * A list is n + 1 points back to back, the base first. Any thread may call these. */
+ * A list is n + 1 points back to back, the base first. Any thread may call these.
+ * The lists and the proof do not overlap. Repeated keys pass: group_distinct() finds them. */
 #pragma once
 
 #include "proto/crypto/group.h"

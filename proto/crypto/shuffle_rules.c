@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#define WEIGHT_SIZE 16
+
 static struct shuffle_generators generators;
 
 static void hash_generator(point_t *generator, uint64_t index)
@@ -104,4 +106,23 @@ void shuffle_challenge_e(scalar_t *e, const struct shuffle_seed *seed, size_t n,
     hasher_add(&hasher, seed->bytes, sizeof seed->bytes);
     hasher_add(&hasher, proof + at.D * ELEMENT_SIZE, (at.a - at.D) * ELEMENT_SIZE);
     scalar_from_hasher(e, &hasher);
+}
+
+/* The responses go in too: whoever knew the weights first could make two errors cancel. */
+void shuffle_weights(scalar_t *weights, const struct shuffle_seed *seed, size_t n,
+                     const uint8_t *proof)
+{
+    uint8_t bytes[KEY_SIZE];
+    struct hasher hasher;
+    hasher_init(&hasher, "shuffle weights", sizeof bytes);
+    hasher_add(&hasher, seed->bytes, sizeof seed->bytes);
+    hasher_add(&hasher, proof, shuffle_proof_size(n));
+    hasher_final(&hasher, bytes);
+
+    struct rng_stream stream;
+    rng_stream_seed(&stream, bytes);
+    for (size_t i = 0; i < n + EQ_COUNT; i++) {
+        rng_fill(&stream.rng, bytes, WEIGHT_SIZE);
+        decaf_255_scalar_decode_long(&weights[i], bytes, WEIGHT_SIZE);
+    }
 }

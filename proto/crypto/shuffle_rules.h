@@ -44,3 +44,6 @@ void shuffle_challenge_u(scalar_t *u, struct shuffle_seed *seed, const uint8_t c
 /* The second challenge, from the seed and all the other points of the proof. */
 void shuffle_challenge_e(scalar_t *e, const struct shuffle_seed *seed, size_t n,
                          const uint8_t *proof);
+/* For checking all equations at once: a weight for each announcement, the A and then the T. */
+void shuffle_weights(scalar_t *weights, const struct shuffle_seed *seed, size_t n,
+                     const uint8_t *proof);

@@ -7,8 +7,6 @@
 #include "proto/crypto/msm.h"
 #include "proto/crypto/shuffle_rules.h"
 
-#define WEIGHT_SIZE 16
-
 struct verifier {
     size_t n;
     struct shuffle_layout at;
@@ -19,7 +17,6 @@ struct verifier {
 
     scalar_t *responses, *u, e;
     const scalar_t *a, *v, *s;
-    struct rng_stream weights;
 };
 
 static void allocate(struct verifier *v, size_t n)
@@ -68,30 +65,14 @@ static void load_generators(struct verifier *v)
     v->points[v->h] = generators->h;
 }
 
-/* The responses go in too: whoever knew the weights first could make two errors cancel. */
-static void seed_weights(struct verifier *v, const struct shuffle_seed *seed, const uint8_t *proof)
-{
-    uint8_t hash[KEY_SIZE];
-    struct hasher hasher;
-    hasher_init(&hasher, "shuffle weights", sizeof hash);
-    hasher_add(&hasher, seed->bytes, sizeof seed->bytes);
-    hasher_add(&hasher, proof, shuffle_proof_size(v->n));
-    hasher_final(&hasher, hash);
-    rng_stream_seed(&v->weights, hash);
-}
-
 /* What multiplies each kind of term in: left = announcement + e·right. */
 struct equation {
     scalar_t left, right;
 };
 
-static struct equation begin_equation(struct verifier *v, size_t announcement)
+static struct equation begin_equation(const struct verifier *v, size_t announcement)
 {
-    uint8_t bytes[WEIGHT_SIZE];
-    rng_fill(&v->weights.rng, bytes, sizeof bytes);
-    scalar_t *weight = &v->factors[announcement];
-    decaf_255_scalar_decode_long(weight, bytes, sizeof bytes);
-
+    const scalar_t *weight = &v->factors[announcement];
     struct equation equation;
     scalar_negate(&equation.left, weight);
     scalar_mul(&equation.right, weight, &v->e);
@@ -178,7 +159,7 @@ static bool equations_hold(struct verifier *v, const uint8_t *context, const uin
     struct shuffle_seed seed;
     shuffle_challenge_u(v->u, &seed, context, v->n, in, out, proof);
     shuffle_challenge_e(&v->e, &seed, v->n, proof);
-    seed_weights(v, &seed, proof);
+    shuffle_weights(&v->factors[v->at.A], &seed, v->n, proof);
     load_generators(v);
 
     add_sum_equation(v);
