@@ -1,0 +1,1 @@
+executable('shuffle_driver', 'shuffle_driver.c', dependencies: crypto)
