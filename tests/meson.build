@@ -1,3 +1,4 @@
 cmocka = dependency('cmocka')
 
 subdir('unit')
+subdir('model')

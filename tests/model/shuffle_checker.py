@@ -1,4 +1,4 @@
-"""A verifier of docs/shuffle.md. It shares no code with the C one, and checks each equation alone."""
+"""A verifier of docs/shuffle.md. It shares no code with the C one, and checks equations singly."""
 
 import hashlib
 import math
