@@ -1,3 +1,5 @@
+subdir('files')
+subdir('config')
 
 libevent = dependency('libevent_core', version: '>= 2.1')
 libevent_openssl = dependency('libevent_openssl')
@@ -11,7 +13,7 @@ common_sources = files(
   'process.c',
   'random.c',
 )
-common_libraries = [roles, libevent, libevent_openssl, openssl, jansson, threads]
+common_libraries = [roles, config, libevent, libevent_openssl, openssl, jansson, threads]
 
 common = declare_dependency(
   link_with: static_library('common', common_sources, dependencies: common_libraries),

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "common/files/value.h"
+#include "common/files/form.h"
 #include "proto/roles/client/client.h"
 #include "proto/roles/control/control.h"
 #include "proto/roles/guard/guard.h"
@@ -55,10 +55,5 @@ const char *config_role_name(enum config_role role);
 /* Every effective setting, in one canonical form that loads to the same config. */
 void config_print(const struct config *config, FILE *out);
 
-struct config_visitor {
-    void (*setting)(struct config_visitor *visitor, const char *section, const char *name,
-                    const char *value);
-};
-
 /* The settings that config_print() prints, in its order. */
-void config_visit(const struct config *config, struct config_visitor *visitor);
+void config_visit(const struct config *config, struct setting_visitor *visitor);

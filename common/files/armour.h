@@ -16,6 +16,7 @@ struct armour_kind {
     const char *noun;  /* in errors */
     unsigned version;
     size_t size_max; /* of the bytes */
+    bool secret;     /* its files are for their owner alone, and are never replaced */
 };
 
 extern const struct armour_kind armour_secret_key, armour_roster, armour_transcript;
@@ -26,8 +27,9 @@ struct blob armour_wrap(const struct armour_kind *kind, const uint8_t *bytes, si
  * line that opens the block. */
 bool armour_unwrap(const struct armour_kind *kind, const char *path, const uint8_t *text,
                    size_t len, struct blob *bytes, unsigned *line, struct error *err) MUST_CHECK;
-/* The most text that is read in search of a block. */
-size_t armour_text_max(const struct armour_kind *kind);
 /* Reads a file and unwraps it. */
 bool armour_read(const struct armour_kind *kind, const char *path, struct blob *bytes,
                  unsigned *line, struct error *err) MUST_CHECK;
+/* Wraps the bytes and writes a file, atomically. */
+bool armour_write(const struct armour_kind *kind, const char *path, const uint8_t *bytes,
+                  size_t len, struct error *err) MUST_CHECK;

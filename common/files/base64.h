@@ -6,5 +6,7 @@
 
 /* A string, for free(). */
 char *base64_encode(const uint8_t *bytes, size_t len);
-/* Skips white space. The caller clears `bytes`. */
+/* How many of the first characters belong to the alphabet. */
+size_t base64_span(const char *text, size_t len);
+/* The caller clears `bytes`. */
 bool base64_decode(struct blob *bytes, const char *text, size_t len, struct error *err) MUST_CHECK;

@@ -2,6 +2,7 @@
  * Every error starts with the path. */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "proto/base/error.h"
@@ -19,3 +20,6 @@ bool file_write(const char *path, const void *bytes, size_t len, mode_t mode,
 /* The same, but fails if `path` exists. */
 bool file_create(const char *path, const void *bytes, size_t len, mode_t mode,
                  struct error *err) MUST_CHECK;
+
+/* The absolute path of the folder that holds `path`. */
+bool file_folder(char folder[PATH_MAX], const char *path, struct error *err) MUST_CHECK;

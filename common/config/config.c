@@ -1,0 +1,145 @@
+#include "common/config/config.h"
+
+#include <string.h>
+
+#include "common/config/settings.h"
+#include "common/files/file.h"
+#include "common/files/ini_walk.h"
+#include "proto/base/bytes.h"
+
+struct loader {
+    struct ini_visitor visitor;
+    struct form form;
+    const char *folder;
+    unsigned role_line; /* 0 until the first section */
+    struct config config;
+};
+
+const char *config_role_name(enum config_role role)
+{
+    return config_schema.sections[role];
+}
+
+static bool take_section(struct ini_visitor *visitor, const char *name, unsigned line,
+                         struct error *err)
+{
+    struct loader *loader = CONTAINER_OF(visitor, struct loader, visitor);
+    struct config *config = &loader->config;
+    if (!form_enter(&loader->form, name, line, err))
+        return false;
+    unsigned section = loader->form.section;
+    if (section == SECTION_DATAPLANE) {
+        config->dataplane.present = true;
+    } else if (loader->role_line) {
+        return error_set(err, "a file is for one role, and line %u makes this one a %s's",
+                         loader->role_line, config_role_name(config->role));
+    } else {
+        config->role = section;
+        loader->role_line = line;
+    }
+    return true;
+}
+
+static bool make_absolute(struct loader *loader, const struct setting *setting, const char *path,
+                          struct error *err)
+{
+    if (path[0] == '/')
+        return true;
+    while (strncmp(path, "./", 2) == 0)
+        path += 1 + strspn(path + 1, "/");
+    char whole[PATH_MAX + INI_LINE_MAX];
+    snprintf(whole, sizeof whole, "%s/%s", strcmp(loader->folder, "/") ? loader->folder : "", path);
+    return value_path.parse(setting, (char *)&loader->config + setting->offset, whole, err) ||
+           error_prefix(err, "%s", setting->name);
+}
+
+static bool take_entry(struct ini_visitor *visitor, const char *name, const char *value,
+                       unsigned line, struct error *err)
+{
+    struct loader *loader = CONTAINER_OF(visitor, struct loader, visitor);
+    const struct setting *setting = form_fill(&loader->form, name, value, line, err);
+    return setting && (setting->kind != &value_path || make_absolute(loader, setting, value, err));
+}
+
+static bool within(const struct prefix *network, const struct address *address)
+{
+    uint64_t difference = bytes_load(network->address.ip, 4) ^ bytes_load(address->ip, 4);
+    return difference >> (32 - network->length) == 0;
+}
+
+static bool check_whole(const struct loader *loader, const char *path, struct error *err)
+{
+    const struct dataplane_settings *dataplane = &loader->config.dataplane;
+    if (dataplane->present && loader->config.role != CONFIG_RELAY)
+        return error_set(err, "%s:%u: [dataplane] belongs in a file with [relay]", path,
+                         loader->form.section_lines[SECTION_DATAPLANE]);
+    if (!loader->role_line)
+        return error_set(err, "%s:1: expected a section [client], [guard] or [relay]", path);
+    if (!form_finish(&loader->form, path, err))
+        return false;
+    if (dataplane->wan_gateway.ip_len && !within(&dataplane->wan_address, &dataplane->wan_gateway))
+        return error_set(err, "%s:%u: wan_gateway is outside the network of wan_address", path,
+                         form_line(&loader->form, "wan_gateway"));
+    return true;
+}
+
+/* `role` is NULL if any will do. */
+static bool parse(struct config *config, const char *path, const char *folder, struct blob text,
+                  const enum config_role *role, struct error *err)
+{
+    struct loader loader = {.visitor = {take_section, take_entry}, .folder = folder};
+    form_start(&loader.form, &config_schema, &loader.config);
+    if (!ini_walk(path, text.data, text.len, &loader.visitor, err) ||
+        !check_whole(&loader, path, err))
+        return false;
+    if (role && *role != loader.config.role)
+        return error_set(err, "%s:%u: this is a %s's config, and a %s needs [%s]", path,
+                         loader.role_line, config_role_name(loader.config.role),
+                         config_role_name(*role), config_role_name(*role));
+    *config = loader.config;
+    return true;
+}
+
+bool config_parse(struct config *config, const char *path, const char *folder, const uint8_t *text,
+                  size_t len, struct error *err)
+{
+    return parse(config, path, folder, (struct blob){(uint8_t *)text, len}, NULL, err);
+}
+
+static bool load(struct config *config, const char *path, const enum config_role *role,
+                 struct error *err)
+{
+    struct blob text;
+    if (!file_read(path, CONFIG_SIZE_MAX, &text, err))
+        return false;
+    char folder[PATH_MAX];
+    bool ok = file_folder(folder, path, err) && parse(config, path, folder, text, role, err);
+    blob_clear(&text);
+    return ok;
+}
+
+bool config_load(struct config *config, const char *path, struct error *err)
+{
+    return load(config, path, NULL, err);
+}
+
+bool config_load_role(struct config *config, const char *path, enum config_role role,
+                      struct error *err)
+{
+    return load(config, path, &role, err);
+}
+
+static unsigned sections_of(const struct config *config)
+{
+    return 1U << config->role | (unsigned)config->dataplane.present << SECTION_DATAPLANE;
+}
+
+void config_print(const struct config *config, FILE *out)
+{
+    schema_print(&config_schema, sections_of(config), config, out);
+}
+
+void config_visit(const struct config *config, struct setting_visitor *visitor)
+{
+    schema_visit(&config_schema, sections_of(config), config, visitor);
+}

@@ -1,0 +1,3 @@
+config = declare_dependency(
+  link_with: static_library('config', 'config.c', 'settings.c', dependencies: files),
+  dependencies: files)

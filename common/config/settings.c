@@ -1,0 +1,102 @@
+#include "common/config/settings.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "proto/wire/roster_check.h"
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static bool parse_buddies(const struct setting *setting, void *field, const char *text,
+                          struct error *err)
+{
+    (void)setting;
+    struct client_settings *client = field;
+    char *rest = strdupa(text);
+    client->buddy_count = 0;
+    for (const char *name; (name = value_next_word(&rest));) {
+        if (!roster_check_name(name, err))
+            return false;
+        if (bsearch(name, client->buddies, client->buddy_count, NAME_SIZE, compare_names))
+            return error_set(err, "%s is repeated", name);
+        if (client->buddy_count == BUDDIES_MAX)
+            return error_set(err, "more than %d names", BUDDIES_MAX);
+        snprintf(client->buddies[client->buddy_count++], NAME_SIZE, "%s", name);
+        qsort(client->buddies, client->buddy_count, NAME_SIZE, compare_names);
+    }
+    return true;
+}
+
+static void format_buddies(const struct setting *setting, const void *field, char *out)
+{
+    (void)setting;
+    const struct client_settings *client = field;
+    out[0] = '\0';
+    for (size_t i = 0, len = 0; i < client->buddy_count; i++)
+        len += (size_t)snprintf(out + len, VALUE_TEXT_SIZE - len, i ? ", %s" : "%s",
+                                client->buddies[i]);
+}
+
+static const struct value_kind value_buddies = {parse_buddies, format_buddies, NULL};
+
+static const char *const sections[] = {
+    [CONFIG_CLIENT] = "client",
+    [CONFIG_GUARD] = "guard",
+    [CONFIG_RELAY] = "relay",
+    [SECTION_DATAPLANE] = "dataplane",
+};
+
+static const char *const log_levels[] = {"debug", "info", "warning", "alarm", NULL};
+
+enum {
+    CLIENT = 1 << CONFIG_CLIENT,
+    GUARD = 1 << CONFIG_GUARD,
+    RELAY = 1 << CONFIG_RELAY,
+    DATAPLANE = 1 << SECTION_DATAPLANE,
+    ROLES = CLIENT | GUARD | RELAY,
+};
+
+#define FIELD(field) SETTING_FIELD(struct config, field)
+#define DAY (24 * HOUR)
+
+/* Name, sections, field, kind, default, least and most. */
+static const struct setting settings[] = {
+    {"key", ROLES, FIELD(key), &value_path, NULL},
+    {"roster", ROLES, FIELD(roster), &value_path, NULL},
+    {"authority", ROLES, FIELD(authority), &value_key, NULL},
+    {"state", ROLES, FIELD(state), &value_path, "/var/lib/tutti"},
+    {"listen", GUARD | RELAY, FIELD(listen), &value_address, ""},
+
+    {"uplink", CLIENT, FIELD(uplink), &value_interface, NULL},
+    {"relay", CLIENT, FIELD(client.relay), &value_name, ""},
+    {"min_anonymity", CLIENT, FIELD(client.min_anonymity), &value_count, "2", 2, MEMBERS_MAX},
+    {"buddies", CLIENT, FIELD(client), &value_buddies, ""},
+    {"session_lifetime", CLIENT, FIELD(client.session_lifetime), &value_time, "1h", SECOND, HOUR},
+    {"persona_max_age", CLIENT, FIELD(client.persona_max_age), &value_time, "1h", SECOND, 30 * DAY},
+
+    {"session_lifetime", GUARD, FIELD(guard.session_lifetime), &value_time, "1h", SECOND, HOUR},
+
+    {"timeout", RELAY, FIELD(control.timeout), &value_time, "250ms", 10 * MILLISECOND, MINUTE},
+    {"rotation", RELAY, FIELD(control.rotation), &value_time, "10m", 10 * MILLISECOND, DAY},
+    {"spares", RELAY, FIELD(control.spares), &value_count, "2", 1, SPARES_MAX},
+    {"lan_budget", RELAY, FIELD(control.lan_budget), &value_rate, "none", 100000, 1000000000000},
+    {"buffer_budget", RELAY, FIELD(control.buffer_budget), &value_size, "1MB", 16000, 1000000000},
+
+    {"log_level", ROLES, FIELD(log_level), &value_choice, "info", .choices = log_levels},
+
+    {"lan_port", DATAPLANE, FIELD(dataplane.lan_port), &value_text, NULL},
+    {"wan_port", DATAPLANE, FIELD(dataplane.wan_port), &value_text, NULL},
+    {"lan_address", DATAPLANE, FIELD(dataplane.lan_address), &value_prefix, NULL},
+    {"wan_address", DATAPLANE, FIELD(dataplane.wan_address), &value_prefix, NULL},
+    {"wan_gateway", DATAPLANE, FIELD(dataplane.wan_gateway), &value_ipv4, ""},
+    {"cores", DATAPLANE, FIELD(dataplane.cores), &value_cores, ""},
+    {"hugepages", DATAPLANE, FIELD(dataplane.hugepages), &value_switch, "yes"},
+    {"sleep", DATAPLANE, FIELD(dataplane.sleep), &value_switch, "no"},
+};
+
+static_assert(COUNT_OF(settings) <= FORM_SETTINGS_MAX, "a form keeps a line for each setting");
+
+const struct schema config_schema = {sections, COUNT_OF(sections), settings, COUNT_OF(settings)};
