@@ -1,0 +1,139 @@
+"""Starts, finds and ends a lab's daemons. Each has its own session, and none of its starter's
+descriptors."""
+
+import json
+import os
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lab import process
+from lab.site import Site
+from lab.system import LabError, program, run, wait_for
+from lab.topology import IDLE, Topology
+
+
+@dataclass(frozen=True)
+class Daemon:
+    site: Site
+    name: str
+    host: str
+    role: str
+
+    @property
+    def program(self) -> str:
+        return program(f"tutti-{self.role}")
+
+    def file(self, suffix: str) -> Path:
+        return self.site.home(self.host) / f"{self.name}.{suffix}"
+
+    @property
+    def pid(self) -> int | None:
+        """None unless it runs."""
+        try:
+            pid, started = self.file("pid").read_text().split()
+        except (FileNotFoundError, ValueError):
+            return None
+        return int(pid) if process.start_time(int(pid)) == started else None
+
+    def log(self) -> str:
+        path = self.file("log")
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def spawn(self, *arguments: str | Path, stdin: int = subprocess.DEVNULL) -> None:
+        site, host = self.site, self.host
+        command = site.inside(host, self.program, "--config", site.config(host), *arguments)
+        # DPDK keeps its files under RUNTIME_DIRECTORY, or else in the machine's /run.
+        environment = site.environment(host) | {"RUNTIME_DIRECTORY": str(site.run_dir(host))}
+        with self.file("log").open("a") as log:
+            child = subprocess.Popen(
+                command,
+                stdin=stdin,
+                stdout=log,
+                stderr=log,
+                cwd=site.home(host),
+                env=environment,
+                start_new_session=True,
+            )
+        self.file("pid").write_text(f"{child.pid} {process.start_time(child.pid)}\n")
+
+    def start(self) -> None:
+        self.spawn()
+
+    def check_alive(self) -> None:
+        if not self.pid:
+            last_words = self.log().strip().rpartition("\n")[2]
+            raise LabError(f"{self.name} has exited: {last_words}")
+
+    def is_listening(self) -> bool:
+        self.check_alive()
+        # The data plane's socket is for control alone: a second caller could displace it.
+        path = str(self.site.run_dir(self.host) / f"{self.role}.sock")
+        sockets = Path(f"/proc/{self.pid}/net/unix")
+        try:
+            return any(line.endswith(f" {path}") for line in sockets.read_text().splitlines())
+        except OSError:
+            return False
+
+    def wait_until_listening(self) -> None:
+        wait_for(self.is_listening, f"{self.name} to start")
+
+    def status(self) -> dict[str, Any]:
+        """What `tutti status` says on its host."""
+        environment = self.site.environment(self.host)
+        try:
+            return dict(json.loads(run(program("tutti"), "status", "--json", env=environment)))
+        except LabError as error:
+            return {"state": "silent", "reason": str(error)}
+
+    def end(self, number: signal.Signals) -> None:
+        if pid := self.pid:
+            process.end(pid, number, lambda: self.pid == pid)
+
+
+@dataclass(frozen=True)
+class IdleMembers(Daemon):
+    """The one process of all idle members, which takes orders through a named pipe."""
+
+    topology: Topology
+
+    def start(self) -> None:
+        members = self.topology.idle_members
+        self.file("fifo").unlink(missing_ok=True)
+        os.mkfifo(self.file("fifo"), 0o600)
+        # As a writer itself, the process never meets the end of its input.
+        with self.file("fifo").open("r+b", buffering=0) as orders:
+            keys = [self.site.key(self.host, member) for member in members]
+            self.spawn("--wait", *keys, stdin=orders.fileno())
+            self.order("join", members[: self.topology.idle_count])
+
+    def order(self, verb: str, members: list[str]) -> None:
+        self.check_alive()
+        names = self.topology.idle_members
+        self.file("fifo").write_text("".join(f"{verb} {names.index(name)}\n" for name in members))
+
+    def is_listening(self) -> bool:
+        self.check_alive()
+        return True
+
+
+def control_of(site: Site) -> Daemon:
+    return Daemon(site, "control", "relay", "control")
+
+
+def idle_members_of(site: Site, topology: Topology) -> IdleMembers:
+    return IdleMembers(site, IDLE.host, IDLE.host, "idle", topology)
+
+
+def daemons_of(site: Site, topology: Topology) -> dict[str, Daemon]:
+    """In the order of their start, which spares each a wait for those it dials."""
+    daemons = [
+        *(Daemon(site, guard.host, guard.host, "guard") for guard in topology.guards),
+        Daemon(site, "dataplane", "relay", "dataplane"),
+        control_of(site),
+        *(Daemon(site, client.host, client.host, "client") for client in topology.clients),
+        *([idle_members_of(site, topology)] if topology.idle_members else []),
+    ]
+    return {daemon.name: daemon for daemon in daemons}

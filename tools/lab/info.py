@@ -1,0 +1,59 @@
+"""What `tutti lab info` tells about a lab."""
+
+from typing import Any
+
+from lab.daemons import daemons_of
+from lab.site import Site
+from lab.topology import CONTROL_PORT, DATA_PORT, DATAPLANE_LAN, DATAPLANE_WAN, LAN, Link, Topology
+
+
+def describe_link(link: Link) -> dict[str, str | None]:
+    is_on_switch = link.segment == LAN and link.host != LAN.host
+    return {
+        "ipv4": link.ipv4,
+        "ipv6": None if link.dpdk else link.ipv6,
+        "interface": link.interface,
+        "switch_port": link.port if is_on_switch else None,
+    }
+
+
+def describe(site: Site, topology: Topology) -> dict[str, Any]:
+    def describe_host(link: Link) -> dict[str, str | None]:
+        config = site.config(link.host)
+        return describe_link(link) | {
+            "config": str(config) if config.exists() else None,
+            "namespace": site.namespace(link.host),
+            "run_dir": str(site.run_dir(link.host)),
+        }
+
+    return {
+        "name": site.name,
+        "hosts": {link.host: describe_host(link) for link in topology.uplinks},
+        "exit_ipv4": DATAPLANE_WAN.ipv4,
+        "control_port": CONTROL_PORT,
+        "data_port": DATA_PORT,
+        "data_link": describe_link(DATAPLANE_LAN),
+        "daemons": {
+            name: {"host": daemon.host, "pid": daemon.pid, "log": str(daemon.file("log"))}
+            for name, daemon in daemons_of(site, topology).items()
+        },
+        "idle_members": topology.idle_members,
+        "authority_key": str(site.authority_key),
+        "roster_source": str(site.roster_source),
+        "roster": str(site.roster),
+    }
+
+
+def as_table(info: dict[str, Any]) -> str:
+    rows = [["HOST", "IPV4", "IPV6", "INTERFACE", "SWITCH PORT", "DAEMONS"]]
+    for host, facts in info["hosts"].items():
+        daemons = [
+            f"{name} ({daemon['pid'] or 'stopped'})"
+            for name, daemon in info["daemons"].items()
+            if daemon["host"] == host
+        ]
+        cells = [facts[key] for key in ("ipv4", "ipv6", "interface", "switch_port")]
+        rows.append([cell or "-" for cell in (host, *cells, ", ".join(daemons))])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join([*lines, "", f"Traffic leaves the relay from {info['exit_ipv4']}."])

@@ -1,0 +1,107 @@
+"""Brings a lab up and down. An `up` that fails leaves nothing, and harms no lab that is there."""
+
+import shutil
+import subprocess
+import sys
+from itertools import groupby
+
+from lab import network, process
+from lab.daemons import Daemon, control_of, daemons_of
+from lab.provision import Setting, provision
+from lab.site import Site
+from lab.system import TOOL_PACKAGES, LabError, run, tool, wait_for
+from lab.topology import WAN, Topology
+
+LOG_TAIL = 12
+
+
+def obstacle(site: Site, topology: Topology) -> str:
+    """Says why traffic does not flow yet, or nothing if it does."""
+    daemons = daemons_of(site, topology).values()
+    for daemon in daemons:
+        daemon.check_alive()
+    members = topology.client_count + topology.idle_count
+    clients = [daemon for daemon in daemons if daemon.role == "client"]
+    for daemon in [control_of(site), *clients]:
+        status = daemon.status()
+        if status["state"] != "running":
+            return f"{daemon.name} is {status['state']}: {status.get('reason')}"
+        if status["members"] != members:
+            return f"{daemon.name} is in an epoch of {status['members']} members, not {members}"
+    for client in clients:
+        ping = site.inside(client.host, tool("ping"), "-n", "-c1", "-W1", WAN.ipv4)
+        if subprocess.run(ping, input=b"", capture_output=True).returncode:
+            return f"a ping from {client.name} to {WAN.ipv4} gets no answer"
+    return ""
+
+
+def wait_for_traffic(site: Site, topology: Topology, timeout: float) -> None:
+    why = ""
+
+    def flows() -> bool:
+        nonlocal why
+        why = ""
+        why = obstacle(site, topology)
+        return not why
+
+    try:
+        wait_for(flows, "traffic to flow", timeout)
+    except LabError as error:
+        raise LabError(f"{error}: {why}" if why else error) from None
+
+
+def show_logs(daemons: list[Daemon]) -> None:
+    for daemon in daemons:
+        if lines := daemon.log().splitlines()[-LOG_TAIL:]:
+            print(f"--- the end of {daemon.name}'s log", *lines, sep="\n", file=sys.stderr)
+
+
+def claim(site: Site) -> None:
+    """Makes the lab's folder, which only one of two callers can."""
+    try:
+        if site.namespaces():
+            raise FileExistsError
+        site.folder.mkdir()
+    except FileExistsError:
+        raise LabError(
+            f"the lab '{site.name}' is up already; `tutti lab down` removes it,"
+            " and TUTTI_LAB names another"
+        ) from None
+
+
+def up(site: Site, topology: Topology, settings: list[Setting], loss: float, wait: float) -> None:
+    daemons = list(daemons_of(site, topology).values())
+    for name in TOOL_PACKAGES:
+        tool(name)
+    claim(site)
+    try:
+        provision(site, topology, settings)
+        network.create(site, topology)
+        if loss:
+            network.set_loss(site, loss)
+        topology.save(site.folder)
+        for _, group in groupby(daemons, lambda daemon: daemon.role):
+            alike = list(group)
+            for daemon in alike:
+                daemon.start()
+            for daemon in alike:
+                daemon.wait_until_listening()
+        if wait:
+            wait_for_traffic(site, topology, wait)
+    except BaseException as error:
+        try:
+            if isinstance(error, LabError):
+                show_logs(daemons)
+        finally:
+            down(site)
+        raise
+
+
+def down(site: Site) -> None:
+    with process.uninterrupted():
+        namespaces = site.namespaces()
+        process.kill_all_in(namespaces)
+        for namespace in namespaces:
+            run(tool("ip"), "netns", "delete", namespace.name)
+        if site.folder.exists():
+            shutil.rmtree(site.folder)

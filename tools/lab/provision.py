@@ -1,0 +1,102 @@
+"""Writes a lab's keys, roster and configs, with the commands that an operator would use."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from lab.site import Site
+from lab.system import program, run
+from lab.topology import (
+    CONTROL_LAN,
+    CONTROL_PORT,
+    DATA_PORT,
+    DATAPLANE_LAN,
+    DATAPLANE_WAN,
+    GUARD_PORT,
+    IDLE,
+    WAN,
+    Topology,
+)
+
+SECTIONS = ("channel", "client", "dataplane", "guard", "relay", "roster")
+
+Sections = dict[str, dict[str, str]]
+
+
+class Setting(NamedTuple):
+    scope: str  # a section, or one client or guard
+    key: str
+    value: str
+
+
+def write_ini(path: Path, sections: Sections, settings: list[Setting], host: str = "") -> None:
+    """A setting for this host wins over one for its whole section."""
+    lines = []
+    for section, values in sections.items():
+        for scope in [section] if host in SECTIONS else [section, host]:
+            values = values | {s.key: s.value for s in settings if s.scope == scope}
+        lines += [f"[{section}]", *(f"{key} = {value}" for key, value in values.items()), ""]
+    path.write_text("\n".join(lines))
+
+
+def keygen(path: Path) -> str:
+    """Returns the public key."""
+    return run(program("tutti"), "keygen", path).strip()
+
+
+def write_roster(site: Site, topology: Topology, settings: list[Setting]) -> None:
+    def key(host: str, party: str) -> str:
+        return keygen(site.key(host, party))
+
+    relay = f"{CONTROL_LAN.ipv4}:{CONTROL_PORT} {DATAPLANE_LAN.ipv4}:{DATA_PORT}"
+    sections = {
+        "roster": {"serial": "1", "expires": f"{datetime.now(UTC) + timedelta(days=365):%F}"},
+        "channel": {"min_anonymity": "2", "resolver": WAN.ipv4},
+        "relays": {"relay": f"{key('relay', 'relay')} {relay}"},
+        "guards": {g.host: f"{key(g.host, g.host)} {g.ipv4}:{GUARD_PORT}" for g in topology.guards},
+        "members": {c.host: key(c.host, c.host) for c in topology.clients}
+        | {name: key(IDLE.host, name) for name in topology.idle_members},
+    }
+    write_ini(site.roster_source, sections, settings)
+    sign = ["roster", "sign", str(site.roster_source), "--key", str(site.authority_key)]
+    run(program("tutti"), *sign, "--out", site.roster)
+
+
+def write_configs(site: Site, topology: Topology, settings: list[Setting], authority: str) -> None:
+    def basics(host: str, party: str) -> dict[str, str]:
+        key = site.key(host, party).name
+        return {"key": key, "roster": str(site.roster), "authority": authority, "state": "state"}
+
+    dataplane = {
+        "lan_port": f"net_af_xdp0,iface={DATAPLANE_LAN.interface},busy_budget=0",
+        "wan_port": f"net_af_xdp1,iface={DATAPLANE_WAN.interface},busy_budget=0",
+        "lan_address": f"{DATAPLANE_LAN.ipv4}/24",
+        "wan_address": f"{DATAPLANE_WAN.ipv4}/24",
+        "wan_gateway": WAN.ipv4,
+        "hugepages": "no",
+        "sleep": "yes",
+    }
+    configs = {"relay": {"relay": basics("relay", "relay"), "dataplane": dataplane}}
+    for guard in topology.guards:
+        configs[guard.host] = {"guard": basics(guard.host, guard.host)}
+    for client in topology.clients:
+        uplink = {"uplink": client.interface}
+        configs[client.host] = {"client": basics(client.host, client.host) | uplink}
+    if topology.idle_members:
+        uplink = {"uplink": IDLE.interface}
+        configs[IDLE.host] = {"client": basics(IDLE.host, topology.idle_members[0]) | uplink}
+    for host, sections in configs.items():
+        (site.home(host) / "state").mkdir(mode=0o700)
+        write_ini(site.config(host), sections, settings, host)
+
+
+def provision(site: Site, topology: Topology, settings: list[Setting]) -> None:
+    for host in topology.hosts:
+        site.run_dir(host).mkdir(parents=True)
+    site.bin.mkdir()
+    (site.bin / "tutti").symlink_to(program("tutti"))
+    resolvers = [s.value for s in settings if (s.scope, s.key) == ("channel", "resolver")]
+    site.resolv_conf.write_text(f"nameserver {[WAN.ipv4, *resolvers][-1]}\n")
+    authority = keygen(site.authority_key)
+    write_roster(site, topology, settings)
+    write_configs(site, topology, settings, authority)

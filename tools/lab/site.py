@@ -1,0 +1,84 @@
+"""Where one lab keeps its namespaces and files.
+
+All that a lab owns carries its name, so it can be found and removed with no record of it.
+"""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab.system import SYSTEM_PATH, LabError, tool
+
+NAMESPACES = Path("/run/netns")
+PROXY_VARIABLES = {"all_proxy", "ftp_proxy", "http_proxy", "https_proxy", "no_proxy"}
+
+# `ip netns exec` also makes a mount namespace, so the machine keeps its own resolv.conf.
+ENTER = '[ ! -e /etc/resolv.conf ] || mount --bind "$1" /etc/resolv.conf || exit; shift; exec "$@"'
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+
+    @staticmethod
+    def from_environment() -> "Site":
+        name = os.environ.get("TUTTI_LAB") or "default"
+        # With no dot in it, one lab's prefix never starts another's.
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,32}", name):
+            raise LabError(f"TUTTI_LAB is '{name}', but must be 1 to 32 letters, digits, - or _")
+        return Site(name)
+
+    @property
+    def folder(self) -> Path:
+        return Path(f"/run/tutti-lab.{self.name}")
+
+    @property
+    def authority_key(self) -> Path:
+        return self.folder / "authority.key"
+
+    @property
+    def roster_source(self) -> Path:
+        return self.folder / "roster.ini"
+
+    @property
+    def roster(self) -> Path:
+        return self.folder / "roster.signed"
+
+    @property
+    def resolv_conf(self) -> Path:
+        return self.folder / "resolv.conf"
+
+    @property
+    def bin(self) -> Path:
+        return self.folder / "bin"
+
+    def home(self, host: str) -> Path:
+        return self.folder / host
+
+    def config(self, host: str) -> Path:
+        return self.home(host) / "tutti.conf"
+
+    def key(self, host: str, party: str) -> Path:
+        return self.home(host) / f"{party}.key"
+
+    def run_dir(self, host: str) -> Path:
+        return self.home(host) / "run"
+
+    def namespace(self, host: str) -> str:
+        return f"tutti.{self.name}.{host}"
+
+    def namespaces(self) -> list[Path]:
+        """Those that exist."""
+        return sorted(NAMESPACES.glob(self.namespace("*")))
+
+    def environment(self, host: str) -> dict[str, str]:
+        """The caller's, less the proxies, which no host of the lab can reach."""
+        kept = {k: v for k, v in os.environ.items() if k.lower() not in PROXY_VARIABLES}
+        path = filter(None, [str(self.bin), kept.get("PATH"), SYSTEM_PATH])
+        return kept | {"PATH": ":".join(path), "TUTTI_RUN_DIR": str(self.run_dir(host))}
+
+    def inside(self, host: str, *command: str | Path) -> list[str]:
+        """A command line that becomes `command` on a host, in the same process."""
+        enter = ["/bin/sh", "-c", ENTER, "tutti lab", str(self.resolv_conf)]
+        return [tool("ip"), "netns", "exec", self.namespace(host), *enter, *map(str, command)]
