@@ -1,0 +1,53 @@
+"""Fixtures for tests of the whole system. The instruments they use are in tools/lab/probe."""
+
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from lab.probe.handle import running
+from lab.probe.services import Services
+
+# Only a test of churn wants members thrown out because a loaded machine was slow to run them.
+PATIENT = {"relay.timeout": "20s"}
+LOG_TAIL = 30
+
+live_labs = []
+
+
+@contextmanager
+def lab_with_services(settings=None, **options):
+    with running(PATIENT | (settings or {}), **options) as lab, Services(lab) as lab.wan:
+        live_labs.append(lab)
+        try:
+            yield lab
+        finally:
+            live_labs.remove(lab)
+
+
+@pytest.fixture
+def make_lab():
+    """Starts labs that last for one test, as make_lab({"channel.pipeline": 4}, guards=3).
+
+    The servers on a lab's `wan` host are `lab.wan`.
+    """
+    with ExitStack() as labs:
+        yield lambda *args, **options: labs.enter_context(lab_with_services(*args, **options))
+
+
+@pytest.fixture(scope="module")
+def lab():
+    """A default lab for a whole file, whose tests each leave it running and complete."""
+    with lab_with_services() as shared:
+        yield shared
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """Adds each daemon's status and last words to the report of a failure."""
+    report = (yield).get_result()
+    for lab in live_labs if report.failed else []:
+        for name, daemon in lab.info["daemons"].items():
+            lines = lab.command("logs", name, check=False).stdout.splitlines()[-LOG_TAIL:]
+            if name not in ("dataplane", "idle"):
+                lines.append(f"status: {lab.status(daemon['host'])}")
+            report.sections.append((f"{name} in lab {lab.name}", "\n".join(lines)))

@@ -1,0 +1,145 @@
+"""A lab of one's own, driven through the real CLI, as a user would."""
+
+import ctypes
+import itertools
+import json
+import os
+import signal
+import socket
+import subprocess
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lab import process
+from lab.site import NAMESPACES
+from lab.system import LabError, program, wait_for
+
+CLONE_NEWNET = 0x40000000
+COMMAND_TIMEOUT = 300
+
+Done = subprocess.CompletedProcess[str]
+_numbers = itertools.count(1)
+
+
+class Lab:
+    def __init__(self) -> None:
+        self.name = f"{os.getpid()}-{next(_numbers)}"
+        self.environment = os.environ | {"TUTTI_LAB": self.name}
+        self.info: dict[str, Any] = {}
+
+    def spawn(self, *words: str | Path) -> subprocess.Popen[str]:
+        """Starts `tutti lab WORDS...`, with pipes for all three streams."""
+        pipe = subprocess.PIPE
+        return subprocess.Popen(
+            [program("tutti"), "lab", *words],
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            text=True,
+            env=self.environment,
+            start_new_session=True,
+        )
+
+    def command(self, *words: str | Path, check: bool = True, stdin: str = "") -> Done:
+        """Runs `tutti lab WORDS...`."""
+        with self.spawn(*words) as child:
+            try:
+                output, errors = child.communicate(stdin, COMMAND_TIMEOUT)
+            except BaseException:
+                child.terminate()
+                child.communicate()
+                raise
+        if check and child.returncode:
+            spelled = " ".join(map(str, words))
+            raise LabError(f"`tutti lab {spelled}` gave {child.returncode}: {errors}{output}")
+        return Done(child.args, child.returncode, output, errors)
+
+    def up(self, settings: Mapping[str, object] = {}, **options: float) -> None:
+        """As up({"relay.timeout": "2s"}, clients=3, loss=5)."""
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        self.command("up", *flags, *(f"--set={key}={value}" for key, value in settings.items()))
+        self.refresh()
+
+    def down(self) -> None:
+        with process.uninterrupted():
+            self.command("down")
+
+    def refresh(self) -> dict[str, Any]:
+        self.info = json.loads(self.command("info", "--json").stdout)
+        return self.info
+
+    @property
+    def clients(self) -> list[str]:
+        return [host for host in self.info["hosts"] if host.startswith("c")]
+
+    @property
+    def guards(self) -> list[str]:
+        return [host for host in self.info["hosts"] if host.startswith("g")]
+
+    def run(self, host: str, *command: str | Path, check: bool = True, stdin: str = "") -> Done:
+        return self.command("exec", host, "--", *command, check=check, stdin=stdin)
+
+    def status(self, host: str) -> dict[str, Any]:
+        """Empty if no daemon answers. It spares itself `lab exec`, so that polling is cheap."""
+        done = subprocess.run(
+            [program("tutti"), "status", "--json"],
+            capture_output=True,
+            env=self.environment | {"TUTTI_RUN_DIR": self.info["hosts"][host]["run_dir"]},
+            timeout=COMMAND_TIMEOUT,
+        )
+        return dict(json.loads(done.stdout or "{}"))
+
+    def wait_for_status(self, host: str, timeout: float = 60, **wanted: object) -> dict[str, Any]:
+        """As wait_for_status("relay", state="running", members=3)."""
+        latest: dict[str, Any] = {}
+
+        def matches() -> bool:
+            nonlocal latest
+            latest = self.status(host)
+            return bool(latest) and wanted.items() <= latest.items()
+
+        try:
+            wait_for(matches, f"{wanted} on {host}", timeout)
+        except LabError as error:
+            raise LabError(f"{error}; its status is {latest}") from None
+        return latest
+
+    def pid(self, daemon: str) -> int | None:
+        pid: int | None = self.refresh()["daemons"][daemon]["pid"]
+        return pid
+
+    def signal(self, daemon: str, number: signal.Signals) -> None:
+        if not (pid := self.pid(daemon)):
+            raise LabError(f"{daemon} does not run")
+        os.kill(pid, number)
+
+    def log(self, daemon: str) -> str:
+        return self.command("logs", daemon).stdout
+
+    def socket(
+        self, host: str, kind: int = socket.SOCK_STREAM, family: int = socket.AF_INET
+    ) -> socket.socket:
+        """A socket of that host, for use in this process."""
+
+        def enter_and_open() -> socket.socket:
+            with (NAMESPACES / self.info["hosts"][host]["namespace"]).open() as namespace:
+                if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
+                    raise LabError(f"cannot enter {host}: {os.strerror(ctypes.get_errno())}")
+            return socket.socket(family, kind)
+
+        # Only a thread that ends at once enters the namespace.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(enter_and_open).result()
+
+
+@contextmanager
+def running(settings: Mapping[str, object] = {}, **options: float) -> Iterator[Lab]:
+    lab = Lab()
+    try:
+        lab.up(settings, **options)
+        yield lab
+    finally:
+        lab.down()
