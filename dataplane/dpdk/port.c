@@ -1,0 +1,207 @@
+/* Sets a port up, and moves bursts through it. Every frame fits one buffer. */
+#include "dataplane/dpdk/port.h"
+
+#include <rte_errno.h>
+#include <rte_ethdev.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/config/config.h"
+#include "dataplane/dpdk/eal.h"
+
+#define POOL_CACHE 256
+#define POOL_SIZE (PORT_RECEIVE_RING + PORT_TRANSMIT_RING + 4 * POOL_CACHE)
+/* The kernel frees a dead process's AF_XDP queue a little after its death. */
+#define QUEUE_PATIENCE (5 * SECOND)
+#define QUEUE_RETRY (20 * MILLISECOND)
+
+#define PORT_COUNTERS(X, side) \
+    X(PORT_RECEIVED, side "_frames_received") \
+    X(PORT_SENT, side "_frames_sent") \
+    X(PORT_NO_BUFFER, "drop_" side "_send_no_buffer") \
+    X(PORT_STUCK, "drop_" side "_send_stuck") \
+    X(DRIVER_MISSED, "drop_" side "_receive_ring_full") \
+    X(DRIVER_NO_BUFFER, "drop_" side "_receive_no_buffer") \
+    X(DRIVER_RECEIVE_ERROR, "drop_" side "_receive_error") \
+    X(DRIVER_SEND_ERROR, "drop_" side "_send_error")
+
+enum { PORT_COUNTERS(COUNTER_ID, "") PORT_COUNTER_COUNT };
+
+struct port {
+    struct outlet outlet;
+    uint16_t id;
+    enum side side;
+    bool has_socket, stuck;
+    struct mac mac;
+    struct rte_mempool *pool;
+    uint16_t queued;
+    struct rte_mbuf *queue[PORT_BURST];
+    counter_t counters[PORT_COUNTER_COUNT];
+};
+
+size_t port_receive(struct port *port, struct rte_mbuf *frames[PORT_BURST])
+{
+    size_t count = rte_eth_rx_burst(port->id, 0, frames, PORT_BURST);
+    counter_add(&port->counters[PORT_RECEIVED], count);
+    return count;
+}
+
+/* A stuck ring, as on a link that is down, is waited for only once. */
+void port_flush(struct port *port)
+{
+    uint16_t sent = 0;
+    for (uint64_t give_up = NEVER; sent < port->queued;) {
+        uint16_t taken = rte_eth_tx_burst(port->id, 0, port->queue + sent, port->queued - sent);
+        sent += taken;
+        if (taken) {
+            port->stuck = false;
+            give_up = NEVER;
+        } else if (port->stuck) {
+            break;
+        } else {
+            uint64_t now = clock_us();
+            give_up = MIN(give_up, now + PORT_STALL);
+            port->stuck = now >= give_up;
+        }
+    }
+    counter_add(&port->counters[PORT_SENT], sent);
+    if (sent < port->queued) {
+        counter_add(&port->counters[PORT_STUCK], port->queued - sent);
+        rte_pktmbuf_free_bulk(port->queue + sent, port->queued - sent);
+    }
+    port->queued = 0;
+}
+
+static uint8_t *claim(struct outlet *outlet, size_t len)
+{
+    struct port *port = CONTAINER_OF(outlet, struct port, outlet);
+    if (port->queued == PORT_BURST)
+        port_flush(port);
+    struct rte_mbuf *frame = len <= ETHERNET_FRAME_MAX ? rte_pktmbuf_alloc(port->pool) : NULL;
+    if (!frame) {
+        counter_add(&port->counters[PORT_NO_BUFFER], 1);
+        return NULL;
+    }
+    port->queue[port->queued++] = frame;
+    return (uint8_t *)rte_pktmbuf_append(frame, (uint16_t)len);
+}
+
+static uint16_t find(const char *device)
+{
+    char name[DEVICE_SIZE];
+    snprintf(name, sizeof name, "%.*s", (int)eal_device_name_length(device), device);
+    uint16_t id;
+    if (rte_eth_dev_get_port_by_name(name, &id) == 0)
+        return id;
+    /* A PCI address has several spellings, and some drivers name their ports otherwise. */
+    struct rte_dev_iterator ports;
+    if (rte_eth_iterator_init(&ports, name) != 0)
+        return RTE_MAX_ETHPORTS;
+    id = rte_eth_iterator_next(&ports);
+    if (id != RTE_MAX_ETHPORTS)
+        rte_eth_iterator_cleanup(&ports);
+    return id;
+}
+
+static bool check(int result, const char *step, struct error *err)
+{
+    return result >= 0 || error_set(err, "cannot %s: %s", step, rte_strerror(-result));
+}
+
+static bool make_pool(struct port *port, struct error *err)
+{
+    char name[RTE_MEMPOOL_NAMESIZE];
+    snprintf(name, sizeof name, "port%u", port->id);
+    port->pool = rte_pktmbuf_pool_create(name, POOL_SIZE, POOL_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
+                                         rte_eth_dev_socket_id(port->id));
+    return check(port->pool ? 0 : -rte_errno, "get its buffers", err);
+}
+
+static int set_up_receiving(struct port *port, uint16_t ring)
+{
+    for (uint64_t give_up = clock_us() + QUEUE_PATIENCE;; usleep(QUEUE_RETRY)) {
+        int result = rte_eth_rx_queue_setup(port->id, 0, ring, rte_eth_dev_socket_id(port->id),
+                                            NULL, port->pool);
+        if (result == 0 || !port->has_socket || clock_us() >= give_up)
+            return result;
+    }
+}
+
+static bool start(struct port *port, struct error *err)
+{
+    struct rte_eth_dev_info info;
+    struct rte_ether_addr mac;
+    if (!check(rte_eth_dev_info_get(port->id, &info), "ask its driver", err) ||
+        !check(rte_eth_macaddr_get(port->id, &mac), "read its MAC address", err))
+        return false;
+    port->mac = mac_at(mac.addr_bytes);
+    port->has_socket =
+        !strcmp(info.driver_name, "net_af_xdp") || !strcmp(info.driver_name, "net_af_packet");
+
+    uint16_t id = port->id, receive = PORT_RECEIVE_RING, transmit = PORT_TRANSMIT_RING;
+    return check(rte_eth_dev_configure(id, 1, 1, &(struct rte_eth_conf){0}), "configure it", err) &&
+           check(rte_eth_dev_adjust_nb_rx_tx_desc(id, &receive, &transmit), "size its rings",
+                 err) &&
+           make_pool(port, err) &&
+           check(set_up_receiving(port, receive), "take its receive queue", err) &&
+           check(rte_eth_tx_queue_setup(id, 0, transmit, rte_eth_dev_socket_id(id), NULL),
+                 "take its transmit queue", err) &&
+           check(rte_eth_dev_start(id), "start it", err);
+}
+
+struct port *port_open(const char *device, enum side side, struct error *err)
+{
+    uint16_t id = find(device);
+    if (id == RTE_MAX_ETHPORTS) {
+        error_format(err, "%s: DPDK has no such port (is a PCI device bound to vfio-pci?)", device);
+        return NULL;
+    }
+    struct port *port = mem_new(1, sizeof *port);
+    *port = (struct port){.outlet = {claim}, .id = id, .side = side};
+    if (start(port, err))
+        return port;
+    error_format_prefix(err, "%s", device);
+    port_close(port);
+    return NULL;
+}
+
+void port_close(struct port *port)
+{
+    if (!port)
+        return;
+    rte_pktmbuf_free_bulk(port->queue, port->queued);
+    rte_eth_dev_stop(port->id);
+    rte_eth_dev_close(port->id);
+    rte_mempool_free(port->pool);
+    free(port);
+}
+
+struct interface_options port_interface(struct port *port, struct subnet subnet, uint32_t router)
+{
+    return (struct interface_options){&port->outlet, port->mac, subnet, router};
+}
+
+bool port_has_socket(const struct port *port)
+{
+    return port->has_socket;
+}
+
+void port_read_driver_counters(struct port *port)
+{
+    struct rte_eth_stats stats;
+    if (rte_eth_stats_get(port->id, &stats) != 0)
+        return;
+    port->counters[DRIVER_MISSED] = stats.imissed;
+    port->counters[DRIVER_NO_BUFFER] = stats.rx_nombuf;
+    port->counters[DRIVER_RECEIVE_ERROR] = stats.ierrors;
+    port->counters[DRIVER_SEND_ERROR] = stats.oerrors;
+}
+
+struct counter_set port_counters(const struct port *port)
+{
+    static const char *const names[SIDES][PORT_COUNTER_COUNT] = {
+        {PORT_COUNTERS(COUNTER_NAME, "lan")},
+        {PORT_COUNTERS(COUNTER_NAME, "wan")},
+    };
+    return (struct counter_set){names[port->side], port->counters, PORT_COUNTER_COUNT};
+}

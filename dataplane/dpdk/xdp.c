@@ -1,0 +1,57 @@
+/* Clears the way for an af_xdp port. libxdp counts its program's users in the program itself, so
+ * one that outlived its user would never be taken off again. */
+#include "dataplane/dpdk/xdp.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/if_link.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/log.h"
+
+#define DRIVER "net_af_xdp"
+#define INTERFACE_ARGUMENT ",iface="
+#define PROGRAM "xsk_def_prog"
+
+static bool remove_stale(int index, const char *name, uint32_t mode, struct error *err)
+{
+    uint32_t id = 0;
+    int program = bpf_xdp_query_id(index, (int)mode, &id) || !id ? -1 : bpf_prog_get_fd_by_id(id);
+    if (program < 0)
+        return true;
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof info;
+    int failure = 0;
+    if (!bpf_obj_get_info_by_fd(program, &info, &size) && !strcmp(info.name, PROGRAM)) {
+        log_info("removing a stale XDP program from %s", name);
+        LIBBPF_OPTS(bpf_xdp_attach_opts, only, .old_prog_fd = program);
+        failure = bpf_xdp_detach(index, mode, &only);
+    }
+    close(program);
+    return !failure ||
+           error_set(err, "cannot remove the XDP program from %s: %s", name, strerror(-failure));
+}
+
+bool xdp_prepare(const char *device, struct error *err)
+{
+    if (strncmp(device, DRIVER, strlen(DRIVER)) != 0)
+        return true;
+    const char *value = strstr(device, INTERFACE_ARGUMENT);
+    if (!value)
+        return error_set(err, "%s names no interface: add iface=NAME", device);
+    value += strlen(INTERFACE_ARGUMENT);
+    char name[2 * IF_NAMESIZE];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(value, ","), value);
+    int index = (int)if_nametoindex(name);
+    if (!index)
+        return error_set(err, "interface %s: %s", name, strerror(errno));
+
+    /* The interface is ours alone, and libxdp's dispatcher needs a bpffs that may not be there. */
+    setenv("LIBXDP_SKIP_DISPATCHER", "1", 0);
+    return remove_stale(index, name, XDP_FLAGS_DRV_MODE, err) &&
+           remove_stale(index, name, XDP_FLAGS_SKB_MODE, err);
+}

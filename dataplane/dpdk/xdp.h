@@ -1,0 +1,8 @@
+/* What an af_xdp port needs from the kernel before DPDK opens it. */
+#pragma once
+
+#include "proto/base/error.h"
+
+/* Checks the interface that an af_xdp device names, and takes off it the XDP program that a killed
+ * data plane left there. Any other program stays. Does nothing for other kinds of device. */
+bool xdp_prepare(const char *device, struct error *err) MUST_CHECK;

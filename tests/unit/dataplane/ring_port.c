@@ -1,0 +1,69 @@
+/* Ports on DPDK's ring driver. */
+#include "tests/unit/dataplane/ring_port.h"
+
+#include <rte_eth_ring.h>
+#include <rte_ethdev.h>
+
+static struct rte_ring *make_ring(const char *role, unsigned number, unsigned size)
+{
+    char name[RTE_RING_NAMESIZE];
+    snprintf(name, sizeof name, "%s%u", role, number);
+    return rte_ring_create(name, size, SOCKET_ID_ANY,
+                           RING_F_SP_ENQ | RING_F_SC_DEQ | RING_F_EXACT_SZ);
+}
+
+struct ring_port ring_port_open(enum side side, unsigned sent_max)
+{
+    static unsigned made;
+    char name[RTE_MEMPOOL_NAMESIZE];
+    snprintf(name, sizeof name, "wire%u", ++made);
+    struct ring_port ring = {
+        .to_port = make_ring("to", made, RING_PORT_WAITING),
+        .from_port = make_ring("from", made, sent_max),
+        .pool = rte_pktmbuf_pool_create(name, RING_PORT_WAITING, 256, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
+                                        SOCKET_ID_ANY),
+    };
+    struct error err = {"cannot make a ring port"};
+    char device[RTE_ETH_NAME_MAX_LEN];
+    int id = ring.to_port && ring.from_port && ring.pool
+                 ? rte_eth_from_rings(name, &ring.to_port, 1, &ring.from_port, 1, rte_socket_id())
+                 : -1;
+    ring.id = (uint16_t)id;
+    if (id >= 0 && rte_eth_dev_get_name_by_port(ring.id, device) == 0)
+        ring.port = port_open(device, side, &err);
+    if (!ring.port) {
+        fprintf(stderr, "%s\n", err.text);
+        abort();
+    }
+    return ring;
+}
+
+void ring_port_close(struct ring_port *ring)
+{
+    port_close(ring->port);
+    rte_ring_free(ring->to_port);
+    rte_ring_free(ring->from_port);
+    rte_mempool_free(ring->pool);
+}
+
+struct rte_mbuf *ring_port_frame(struct ring_port *ring, const uint8_t *frame, size_t len)
+{
+    struct rte_mbuf *copy = rte_pktmbuf_alloc(ring->pool);
+    char *room = copy ? rte_pktmbuf_append(copy, (uint16_t)len) : NULL;
+    if (!room)
+        abort();
+    memcpy(room, frame, len);
+    return copy;
+}
+
+void ring_port_feed(struct ring_port *ring, const uint8_t *frame, size_t len)
+{
+    if (rte_ring_enqueue(ring->to_port, ring_port_frame(ring, frame, len)) != 0)
+        abort();
+}
+
+struct rte_mbuf *ring_port_take(struct ring_port *ring)
+{
+    void *frame = NULL;
+    return rte_ring_dequeue(ring->from_port, &frame) == 0 ? frame : NULL;
+}

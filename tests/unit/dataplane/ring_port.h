@@ -1,0 +1,26 @@
+/* A real port of the data plane's, whose wire is a pair of rings in this process. */
+#pragma once
+
+#include <rte_ring.h>
+
+#include "dataplane/dpdk/port.h"
+
+#define RING_PORT_WAITING 4095
+
+struct ring_port {
+    struct port *port;
+    uint16_t id;
+    struct rte_ring *to_port, *from_port; /* of mbufs */
+    struct rte_mempool *pool;             /* for those that go to the port */
+};
+
+/* `sent_max` is the size of its transmit ring. Aborts if it fails. */
+struct ring_port ring_port_open(enum side side, unsigned sent_max);
+void ring_port_close(struct ring_port *ring);
+
+/* A copy of a frame, in a buffer from `pool`. */
+struct rte_mbuf *ring_port_frame(struct ring_port *ring, const uint8_t *frame, size_t len);
+/* Has a copy wait for the port. */
+void ring_port_feed(struct ring_port *ring, const uint8_t *frame, size_t len);
+/* The next frame that the port has sent, for the caller to free, or NULL. */
+struct rte_mbuf *ring_port_take(struct ring_port *ring);
