@@ -1,4 +1,6 @@
 cmocka = dependency('cmocka')
 
+subdir('samples')
 subdir('unit')
 subdir('model')
+subdir('fuzz')

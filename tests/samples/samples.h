@@ -1,0 +1,28 @@
+/* Small valid inputs, the same on every run, for tests to read and fuzzers to start from. */
+#pragma once
+
+#include "proto/wire/roster.h"
+
+#define SAMPLE_NOW_S UINT64_C(1800000000) /* 2027-01-15 */
+#define SAMPLE_TEXT_SIZE 2048
+
+/* The numbers of the sample roster's parties. Higher ones are strangers. */
+enum {
+    SAMPLE_AUTHORITY,
+    SAMPLE_RELAY,
+    SAMPLE_GUARD,
+    SAMPLE_MEMBER = SAMPLE_GUARD + 2,
+    SAMPLE_PARTIES = SAMPLE_MEMBER + 3,
+};
+
+struct identity sample_identity(unsigned number);
+/* Copies `pattern`, with the public key of party N in place of each <N>. Returns `out`. */
+const char *sample_expand(char out[SAMPLE_TEXT_SIZE], const char *pattern);
+
+/* Patterns that set every key that there is. */
+extern const char sample_roster_source[], sample_client_config[], sample_guard_config[],
+    sample_relay_config[];
+
+struct roster *sample_roster(void);
+/* Of an honest epoch with all the sample roster's members. The caller clears it. */
+struct blob sample_transcript(void);

@@ -1,0 +1,112 @@
+#include <string.h>
+
+#include "common/files/key_file.h"
+#include "common/files/roster_source.h"
+#include "proto/base/bytes.h"
+#include "tests/samples/samples.h"
+
+const char sample_roster_source[] = "[roster]\n"
+                                    "serial = 7\n"
+                                    "expires = 2099-06-30T12:00:00Z\n"
+                                    "[channel]\n"
+                                    "min_anonymity = 3\n"
+                                    "departures = reset\n"
+                                    "pipeline = 4\n"
+                                    "idle_interval = 20ms\n"
+                                    "mtu = 1300\n"
+                                    "resolver = 198.18.0.2\n"
+                                    "delivery = multicast\n"
+                                    "group = 239.1.2.3\n"
+                                    "[relays]\n"
+                                    "relay = <1> 10.0.0.1:7100 10.0.0.2:7101\n"
+                                    "[guards]\n"
+                                    "g1 = <2> 198.18.0.11:7200\n"
+                                    "g2 = <3> [2001:db8::12]:7200\n"
+                                    "[members]\n"
+                                    "c1 = <4>\n"
+                                    "c2 = <5>\n"
+                                    "Ada@Lab = <6>\n";
+
+const char sample_client_config[] = "[client]\n"
+                                    "key = /keys/c1.key\n"
+                                    "roster = /rosters/signed\n"
+                                    "authority = <0>\n"
+                                    "state = /state\n"
+                                    "uplink = eth0\n"
+                                    "relay = relay\n"
+                                    "min_anonymity = 5\n"
+                                    "buddies = Ada@Lab, c2\n"
+                                    "session_lifetime = 10m\n"
+                                    "persona_max_age = 90s\n"
+                                    "log_level = debug\n";
+
+const char sample_guard_config[] = "[guard]\n"
+                                   "key = /keys/g1.key\n"
+                                   "roster = /rosters/signed\n"
+                                   "authority = <0>\n"
+                                   "state = /state\n"
+                                   "listen = [::]:7200\n"
+                                   "session_lifetime = 1s\n"
+                                   "log_level = warning\n";
+
+const char sample_relay_config[] = "[relay]\n"
+                                   "key = /keys/relay.key\n"
+                                   "roster = /rosters/signed\n"
+                                   "authority = <0>\n"
+                                   "state = /state\n"
+                                   "listen = 10.0.0.1:7100\n"
+                                   "timeout = 400ms\n"
+                                   "rotation = 10ms\n"
+                                   "spares = 3\n"
+                                   "lan_budget = 500Mb/s\n"
+                                   "buffer_budget = 2MiB\n"
+                                   "log_level = alarm\n"
+                                   "\n"
+                                   "[dataplane]\n"
+                                   "lan_port = net_af_xdp0,iface=lan0,busy_budget=0\n"
+                                   "wan_port = 0000:03:00.1\n"
+                                   "lan_address = 10.0.0.2/24\n"
+                                   "wan_address = 198.18.0.1/15\n"
+                                   "wan_gateway = 198.19.0.2\n"
+                                   "cores = 1,4,5\n"
+                                   "hugepages = no\n"
+                                   "sleep = yes\n";
+
+struct identity sample_identity(unsigned number)
+{
+    uint8_t seed[KEY_SIZE] = {0};
+    bytes_store(seed, 4, number);
+    struct identity identity;
+    identity_from_seed(&identity, seed);
+    return identity;
+}
+
+const char *sample_expand(char out[SAMPLE_TEXT_SIZE], const char *pattern)
+{
+    struct writer w = writer_of((uint8_t *)out, SAMPLE_TEXT_SIZE);
+    for (char *at = (char *)pattern; *at; at++) {
+        char key[KEY_TEXT_SIZE];
+        if (*at == '<') {
+            struct identity party = sample_identity((unsigned)strtoul(at + 1, &at, 10));
+            writer_put(&w, key_format(key, party.key), KEY_TEXT_SIZE - 1);
+        } else {
+            writer_put(&w, at, 1);
+        }
+    }
+    writer_uint(&w, 1, 0);
+    if (w.failed)
+        abort();
+    return out;
+}
+
+struct roster *sample_roster(void)
+{
+    char text[SAMPLE_TEXT_SIZE];
+    struct identity authority = sample_identity(SAMPLE_AUTHORITY);
+    sample_expand(text, sample_roster_source);
+    struct roster *roster =
+        roster_source_sign("sample", (uint8_t *)text, strlen(text), &authority, SAMPLE_NOW_S, NULL);
+    if (!roster)
+        abort();
+    return roster;
+}
