@@ -38,6 +38,9 @@ static char *unquote(char *text)
 /* Copies the current line up to its comment, with plain spaces and none at either end. */
 static bool copy_line(char *out, size_t size, const struct lines *lines, struct error *err)
 {
+    /* Some editors show one as a line break, so a comment could hide the setting after it. */
+    if (memchr(lines->text, '\r', lines->len))
+        return error_set(err, "the line holds a carriage return");
     size_t len = 0;
     char quote = 0, last_mark = 0;
     for (size_t i = 0; i < lines->len; i++) {
@@ -46,8 +49,6 @@ static bool copy_line(char *out, size_t size, const struct lines *lines, struct 
             c = ' ';
             i++;
         }
-        if (c == '\r')
-            return error_set(err, "the line holds a carriage return");
         if (c == '\t' || c == '\f')
             c = ' ';
         bool after_gap = len == 0 || out[len - 1] == ' ' || (out[0] == '[' && last_mark == ']');

@@ -1,5 +1,6 @@
 #include "common/files/value.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -106,10 +107,12 @@ static bool parse_date(const struct setting *setting, void *field, const char *t
     text_copy_plain(full, sizeof full, text);
     if (strlen(full) == strlen("2027-06-30"))
         snprintf(full + strlen(full), sizeof full - strlen(full), "T00:00:00Z");
+    for (char *c = full; *c; c++)
+        *c = (char)toupper(*c);
     struct tm date = {0};
     time_t time = strptime(full, "%Y-%m-%dT%H:%M:%S", &date) ? timegm(&date) : -1;
     /* Printing it again shows up a 30th of February, and every loose spelling. */
-    if (time < 0 || strcasecmp(full, roster_format_date(again, (uint64_t)time)) != 0)
+    if (time < 0 || strcmp(full, roster_format_date(again, (uint64_t)time)) != 0)
         return error_set(err, "expected a date in UTC, as 2027-06-30 or 2027-06-30T12:00:00Z");
     store(setting, field, (uint64_t)time);
     return true;
