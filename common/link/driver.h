@@ -19,7 +19,7 @@ struct driver_limits {
     uint64_t greeting;       /* for a handshake, and for a stranger to be admitted [5 s] */
     size_t strangers;        /* accepted links that are not admitted [512] */
     size_t source_strangers; /* those of them from one IPv4 address or IPv6 /64 [256] */
-    size_t queue;            /* bytes waiting to be sent on one link [16 MB] */
+    size_t queue;            /* bytes waiting to be sent on an accepted link [16 MB] */
     unsigned read_rate;      /* messages, plus one per 4 KB, a second from an accepted link [500] */
 };
 

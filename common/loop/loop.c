@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 
@@ -42,4 +43,13 @@ void loop_after(struct event *event, uint64_t delay)
     struct timeval wait = clock_timeval(delay);
     if (event_add(event, &wait))
         abort();
+}
+
+void loop_close(struct event *event)
+{
+    if (!event)
+        return;
+    int fd = event_get_fd(event);
+    event_free(event);
+    close(fd);
 }

@@ -17,3 +17,5 @@ struct event *loop_event(struct event_base *loop, int fd, short what, event_call
                          void *argument);
 /* Has `event` run `delay` from now, in place of any earlier choice. */
 void loop_after(struct event *event, uint64_t delay);
+/* Frees `event` and closes its descriptor. NULL is allowed. */
+void loop_close(struct event *event);
