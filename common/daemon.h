@@ -13,6 +13,8 @@
 #include "common/config/config.h"
 #include "common/link/driver.h"
 
+#define STATE_PATH_SIZE (PATH_MAX + 32)
+
 /* Callbacks get the `owner` given to daemon_open(), and run on the loop. Any may be NULL. */
 struct daemon_kind {
     const char *name;    /* client, control, dataplane or guard: the program is tutti-NAME */
@@ -22,7 +24,7 @@ struct daemon_kind {
     uint32_t mark; /* as for driver_new() */
     struct driver_limits limits;
 
-    /* Adds the role's fields to a status that has `role`, `roster` and the links' `counters`.
+    /* Adds the role's fields to a status, and its counters. `role` and `roster` are given.
      * With it, the daemon has the admin socket NAME.sock, with status and the roster commands. */
     void (*status)(void *owner, json_t *status, json_t *counters, struct moment now);
     const struct admin_command *commands; /* its other commands. tick() follows each. */
@@ -48,6 +50,7 @@ struct daemon {
     struct driver *driver;
     struct admin *admin;
     struct event *signals[3];
+    unsigned rosters_unsaved;
     bool stopping;
 };
 
@@ -55,6 +58,9 @@ struct daemon {
  * 2 for bad usage, and with 1 and the cause for any failure. It starts no thread. */
 void daemon_open(struct daemon *daemon, const struct daemon_kind *kind, void *owner, int argc,
                  char **argv);
+/* The path of `file` in the state folder. Returns `out`. */
+const char *daemon_state_path(const struct daemon *daemon, char out[STATE_PATH_SIZE],
+                              const char *file);
 /* Accepts TLS links where the config says, or else on the port of this party's entry in `list`. */
 bool daemon_listen(struct daemon *daemon, const struct roster_list *list,
                    struct error *err) MUST_CHECK;

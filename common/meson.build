@@ -7,9 +7,22 @@ openssl = dependency('openssl', version: '>= 3.0')
 jansson = dependency('jansson')
 
 common_sources = files(
+  'admin/admin.c',
+  'admin/report.c',
+  'admin/request.c',
   'clock.c',
+  'daemon.c',
+  'daemon_roster.c',
+  'link/accept.c',
+  'link/connection.c',
+  'link/dial.c',
+  'link/driver.c',
+  'link/tls.c',
   'log.c',
+  'loop/listener.c',
   'loop/loop.c',
+  'loop/socket.c',
+  'loop/worker.c',
   'process.c',
   'random.c',
 )

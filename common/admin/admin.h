@@ -23,6 +23,8 @@ struct admin_command {
 struct admin *admin_new(struct event_base *loop, const char *path, struct error *err);
 /* Adds a table, which outlives the socket. There is room for four. */
 void admin_offer(struct admin *admin, const struct admin_command *commands, void *owner);
+/* Has `callback` run after each command. */
+void admin_after(struct admin *admin, void (*callback)(void *owner), void *owner);
 /* Hangs up on all callers, and removes the socket. NULL is allowed. */
 void admin_free(struct admin *admin);
 

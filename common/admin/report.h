@@ -14,9 +14,14 @@ json_t *report_base64(const uint8_t *bytes, size_t len);
 json_t *report_hex(const uint8_t *bytes, size_t len);
 /* As "2027-06-30T12:00:00Z". */
 json_t *report_date(uint64_t unix_s);
-/* All that the roster says. */
+/* Its serial and expiry; and all that it says. */
+json_t *report_roster_brief(const struct roster *roster);
 json_t *report_roster(const struct roster *roster);
+/* Takes over an array of objects that have a "name", and sorts it so that c2 comes before c10. */
+json_t *report_by_name(json_t *array);
 
+/* Takes over the reference to `value`. NULL leaves the field out. */
+void report_set(json_t *object, const char *name, json_t *value);
 /* Adds to the object `counters`. Counters of the same name are summed. */
 void report_count(json_t *counters, const char *name, uint64_t value);
 void report_counters(json_t *counters, struct counter_set set);

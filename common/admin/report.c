@@ -1,0 +1,142 @@
+/* Values as JSON. Every string is printable ASCII, so it is safe on a terminal as it is. */
+#include "common/admin/report.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#include "common/files/base64.h"
+#include "common/files/roster_source.h"
+#include "proto/wire/roster_check.h"
+
+static json_t *string_and_free(char *text)
+{
+    json_t *string = json_string(text);
+    free(text);
+    return string;
+}
+
+json_t *report_number(uint64_t value)
+{
+    return json_integer((json_int_t)MIN(value, INT64_MAX));
+}
+
+json_t *report_text(const char *text)
+{
+    size_t size = (text ? strlen(text) : 0) + 1;
+    char *plain = mem_new(size, 1);
+    text_copy_plain(plain, size, text ? text : "");
+    return string_and_free(plain);
+}
+
+json_t *report_base64(const uint8_t *bytes, size_t len)
+{
+    return string_and_free(base64_encode(bytes, len));
+}
+
+json_t *report_hex(const uint8_t *bytes, size_t len)
+{
+    return string_and_free(sodium_bin2hex(mem_new(2 * len + 1, 1), 2 * len + 1, bytes, len));
+}
+
+json_t *report_date(uint64_t unix_s)
+{
+    char text[DATE_TEXT_SIZE];
+    return json_string(roster_format_date(text, unix_s));
+}
+
+/* NULL for none, which leaves the field out. */
+static json_t *address_or_none(const struct address *address)
+{
+    char text[ADDRESS_TEXT_SIZE];
+    return address->ip_len ? json_string(address_format(text, address)) : NULL;
+}
+
+static json_t *report_list(const struct roster_list *list)
+{
+    json_t *entries = json_array();
+    for (size_t i = 0; i < list->count; i++) {
+        const struct roster_entry *entry = &list->entries[i];
+        json_array_append_new(entries,
+                              json_pack("{s:o, s:o, s:o*, s:o*}", "name", report_text(entry->name),
+                                        "key", report_base64(entry->key, KEY_SIZE), "address",
+                                        address_or_none(&entry->address), "data",
+                                        address_or_none(&entry->data)));
+    }
+    return report_by_name(entries);
+}
+
+static json_t *report_channel(const struct channel *channel)
+{
+    json_t *report = json_object();
+    report_set(report, "min_anonymity", report_number(channel->min_anonymity));
+    report_set(report, "departures", report_text(departures_names[channel->departures]));
+    report_set(report, "pipeline", report_number(channel->pipeline));
+    report_set(report, "idle_interval_us", report_number(channel->idle_interval));
+    report_set(report, "mtu", report_number(channel->mtu));
+    report_set(report, "resolver", address_or_none(&channel->resolver));
+    report_set(report, "delivery", report_text(delivery_names[channel->delivery]));
+    report_set(report, "group", address_or_none(&channel->group));
+    return report;
+}
+
+json_t *report_roster_brief(const struct roster *roster)
+{
+    json_t *report = json_object();
+    report_set(report, "serial", report_number(roster->serial));
+    report_set(report, "expires", report_date(roster->expires_s));
+    return report;
+}
+
+json_t *report_roster(const struct roster *roster)
+{
+    json_t *report = report_roster_brief(roster);
+    report_set(report, "authority", report_base64(roster->authority, KEY_SIZE));
+    report_set(report, "hash", report_hex(roster->hash, HASH_SIZE));
+    report_set(report, "channel", report_channel(&roster->channel));
+    report_set(report, "relays", report_list(&roster->relays));
+    report_set(report, "guards", report_list(&roster->guards));
+    report_set(report, "members", report_list(&roster->members));
+    return report;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(json_string_value(json_object_get(*(json_t *const *)a, "name")),
+                      json_string_value(json_object_get(*(json_t *const *)b, "name")));
+}
+
+json_t *report_by_name(json_t *array)
+{
+    size_t count = json_array_size(array);
+    json_t **items = mem_new(count, sizeof(json_t *));
+    for (size_t i = 0; i < count; i++)
+        items[i] = json_array_get(array, i);
+    qsort(items, count, sizeof(json_t *), compare_names);
+
+    json_t *sorted = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append(sorted, items[i]);
+    free(items);
+    json_decref(array);
+    return sorted;
+}
+
+void report_set(json_t *object, const char *name, json_t *value)
+{
+    if (value)
+        json_object_set_new(object, name, value);
+}
+
+void report_count(json_t *counters, const char *name, uint64_t value)
+{
+    char plain[64];
+    text_copy_plain(plain, sizeof plain, name);
+    uint64_t before = (uint64_t)json_integer_value(json_object_get(counters, plain));
+    report_set(counters, plain, report_number(before + MIN(value, INT64_MAX)));
+}
+
+void report_counters(json_t *counters, struct counter_set set)
+{
+    for (size_t i = 0; i < set.count; i++)
+        report_count(counters, set.names[i], counter_get(&set.values[i]));
+}

@@ -1,0 +1,235 @@
+/* A daemon's start and end. Files are checked before any socket is taken, and a daemon that fails
+ * to start leaves no socket behind. */
+#include "common/daemon.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+
+#include "common/admin/report.h"
+#include "common/clock.h"
+#include "common/daemon_roster.h"
+#include "common/files/key_file.h"
+#include "common/log.h"
+#include "common/process.h"
+
+#define EXIT_USAGE 2
+
+static void print_help(const struct daemon_kind *kind)
+{
+    printf("Usage: tutti-%s --config FILE\n\n%s\n\n"
+           "  --config FILE  the config file, which opens with [%s]\n"
+           "  --version      print the version\n"
+           "  --help         print this text\n\n"
+           "It runs in the foreground, logs to standard error, and stops on SIGTERM or SIGINT.\n"
+           "%sIts Unix sockets are in $TUTTI_RUN_DIR, or else in /run/tutti.\n",
+           kind->name, kind->summary ? kind->summary : "", config_role_name(kind->role),
+           kind->load_roster ? "SIGHUP has it read the roster file again.\n" : "");
+}
+
+static _Noreturn void exit_usage(const struct daemon_kind *kind, const char *fault,
+                                 const char *argument)
+{
+    char plain[80];
+    text_copy_plain(plain, sizeof plain, argument);
+    fprintf(stderr, "tutti-%s: %s%s\nUsage: tutti-%s --config FILE\n", kind->name, fault, plain,
+            kind->name);
+    exit(EXIT_USAGE);
+}
+
+static const char *config_argument(const struct daemon_kind *kind, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"config", required_argument, NULL, 'c'},
+        {"version", no_argument, NULL, 'v'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    const char *path = NULL;
+    optind = 0;
+    for (int at = 1, option; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;
+         at = optind) {
+        if (option == 'c' && !path) {
+            path = optarg;
+            continue;
+        }
+        if (option == 'h')
+            print_help(kind);
+        else if (option == 'v')
+            printf("tutti-%s %s\n", kind->name, TUTTI_VERSION);
+        else if (option == '?')
+            exit_usage(kind, "unknown option ", argv[at]);
+        else
+            exit_usage(kind, "--config takes one file", "");
+        exit(EXIT_SUCCESS);
+    }
+    if (optind < argc)
+        exit_usage(kind, "unexpected argument ", argv[optind]);
+    if (!path)
+        exit_usage(kind, "--config is missing", "");
+    optind = 1; /* DPDK reads its own arguments with getopt */
+    return path;
+}
+
+static void run_status(void *owner, struct admin_call *call, const json_t *request)
+{
+    (void)request;
+    struct daemon *daemon = owner;
+    json_t *status = json_object(), *counters = json_object();
+    report_set(status, "role", report_text(config_role_name(daemon->kind->role)));
+    daemon->kind->status(daemon->owner, status, counters, clock_now());
+    report_set(status, "roster", report_roster_brief(daemon->roster));
+    report_counters(counters, driver_counters(daemon->driver));
+    report_set(status, "counters", counters);
+    admin_answer(call, status);
+}
+
+static void after_command(void *driver)
+{
+    driver_tick_soon(driver);
+}
+
+static bool open_admin(struct daemon *daemon, struct error *err)
+{
+    static const struct admin_command commands[] = {{"status", run_status}, {NULL, NULL}};
+    char file[32], path[PATH_MAX];
+    snprintf(file, sizeof file, "%s.sock", daemon->kind->name);
+    daemon->admin = admin_new(daemon->loop, process_run_path(path, file), err);
+    if (!daemon->admin)
+        return false;
+    admin_offer(daemon->admin, commands, daemon);
+    admin_offer(daemon->admin, daemon_roster_commands, daemon);
+    if (daemon->kind->commands)
+        admin_offer(daemon->admin, daemon->kind->commands, daemon->owner);
+    admin_after(daemon->admin, after_command, daemon->driver);
+    return true;
+}
+
+static void on_ticked(void *owner, struct moment now)
+{
+    struct daemon *daemon = owner;
+    if (daemon->admin)
+        admin_poll(daemon->admin);
+    if (daemon->kind->ticked)
+        daemon->kind->ticked(daemon->owner, now);
+}
+
+static void on_signal(int number, short what, void *argument)
+{
+    (void)what;
+    struct daemon *daemon = argument;
+    if (number == SIGHUP) {
+        if (daemon->kind->load_roster)
+            daemon_roster_reread(daemon);
+    } else if (daemon->stopping || !daemon->kind->stopping) {
+        daemon_quit(daemon);
+    } else {
+        daemon->stopping = true;
+        daemon->kind->stopping(daemon->owner, clock_now());
+    }
+    driver_tick_soon(daemon->driver);
+}
+
+static bool open_loop(struct daemon *daemon, struct error *err)
+{
+    static const int numbers[COUNT_OF(daemon->signals)] = {SIGTERM, SIGINT, SIGHUP};
+    daemon->loop = loop_new(daemon->kind->urgent, err);
+    if (!daemon->loop)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        daemon->signals[i] =
+            loop_event(daemon->loop, numbers[i], EV_SIGNAL | EV_PERSIST, on_signal, daemon);
+        if (event_add(daemon->signals[i], NULL))
+            return error_set(err, "cannot handle signals");
+    }
+    struct driver_options options = {
+        .identity = daemon->identity,
+        .mark = daemon->kind->mark,
+        .limits = daemon->kind->limits,
+        .store_roster = daemon_roster_store,
+        .ticked = on_ticked,
+        .owner = daemon,
+    };
+    daemon->driver = driver_new(daemon->loop, &options, err);
+    return daemon->driver;
+}
+
+static bool open_all(struct daemon *daemon, const char *path, struct error *err)
+{
+    if (!process_prepare(err) || !config_load_role(&daemon->config, path, daemon->kind->role, err))
+        return false;
+    log_set_level(daemon->config.log_level);
+    daemon->identity = mem_new_secret(1, sizeof *daemon->identity);
+    return key_file_read(daemon->config.key, daemon->identity, err) &&
+           daemon_roster_open(daemon, err) && open_loop(daemon, err) &&
+           (!daemon->kind->status || open_admin(daemon, err));
+}
+
+void daemon_open(struct daemon *daemon, const struct daemon_kind *kind, void *owner, int argc,
+                 char **argv)
+{
+    const char *path = config_argument(kind, argc, argv);
+    *daemon = (struct daemon){.kind = kind, .owner = owner};
+    struct error err;
+    if (!open_all(daemon, path, &err))
+        exit(daemon_close(daemon, &err));
+}
+
+const char *daemon_state_path(const struct daemon *daemon, char out[STATE_PATH_SIZE],
+                              const char *file)
+{
+    snprintf(out, STATE_PATH_SIZE, "%s/%s", daemon->config.state, file);
+    return out;
+}
+
+bool daemon_listen(struct daemon *daemon, const struct roster_list *list, struct error *err)
+{
+    struct address address = daemon->config.listen;
+    int place = roster_find(list, daemon->identity->key);
+    if (place < 0)
+        return error_set(err, "the roster does not list the key in %s", daemon->config.key);
+    if (!address.port)
+        address.port = list->entries[place].address.port;
+    if (!driver_listen(daemon->driver, &address, err))
+        return false;
+    log_info("listening as %s on port %u", list->entries[place].name, address.port);
+    return true;
+}
+
+bool daemon_run(struct daemon *daemon, struct party *party, struct error *err)
+{
+    log_info("tutti-%s %s runs with roster %" PRIu64, daemon->kind->name, TUTTI_VERSION,
+             daemon->roster->serial);
+    driver_start(daemon->driver, party);
+    int outcome = event_base_dispatch(daemon->loop);
+    driver_stop(daemon->driver);
+    return outcome == 0 || error_set(err, "the event loop failed");
+}
+
+void daemon_quit(struct daemon *daemon)
+{
+    /* One more turn lets the last messages and answers out. */
+    event_base_loopexit(daemon->loop, &(struct timeval){.tv_usec = 1000});
+}
+
+int daemon_close(struct daemon *daemon, const struct error *failure)
+{
+    if (failure) {
+        char plain[sizeof failure->text];
+        text_copy_plain(plain, sizeof plain, failure->text);
+        fprintf(stderr, "tutti-%s: %s\n", daemon->kind->name, plain);
+    } else {
+        log_info("stopped");
+    }
+    admin_free(daemon->admin);
+    driver_free(daemon->driver);
+    for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
+        if (daemon->signals[i])
+            event_free(daemon->signals[i]);
+    if (daemon->loop)
+        event_base_free(daemon->loop);
+    roster_release(daemon->roster);
+    mem_free_secret(daemon->identity);
+    return failure ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,14 @@
+/* A daemon's roster, for daemon.c alone. */
+#pragma once
+
+#include "common/daemon.h"
+
+/* `roster load` and `roster show`. Their owner is the daemon. */
+extern const struct admin_command daemon_roster_commands[];
+
+/* Takes the newer of the configured roster and the one in the state folder. */
+bool daemon_roster_open(struct daemon *daemon, struct error *err) MUST_CHECK;
+/* The driver's store_roster(). */
+void daemon_roster_store(void *owner, struct roster *roster);
+/* Offers the configured file to the role again, and logs the outcome. */
+void daemon_roster_reread(struct daemon *daemon);
