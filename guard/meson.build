@@ -1,0 +1,1 @@
+static_library('tutti-guard', 'main.c', dependencies: common)

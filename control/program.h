@@ -1,0 +1,14 @@
+/* What tutti-control's files share. */
+#pragma once
+
+#include "common/daemon.h"
+#include "proto/roles/control/control.h"
+
+struct program {
+    struct daemon daemon;
+    struct control *control;
+};
+
+/* For `struct daemon_kind`. The owner is the program. */
+extern const struct admin_command program_commands[];
+void program_status(void *owner, json_t *report, json_t *counters, struct moment now);

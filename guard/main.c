@@ -1,0 +1,72 @@
+/* tutti-guard: the guard's role, on TLS links. It keeps nothing across a restart but its roster. */
+#include "common/admin/report.h"
+#include "common/daemon.h"
+#include "proto/roles/guard/guard.h"
+
+struct program {
+    struct daemon daemon;
+    struct guard *guard;
+};
+
+/* Why it streams no pads, or an empty text. */
+static const char *reason_of(const struct guard_status *status, struct moment now,
+                             struct error *expired)
+{
+    if (!roster_in_force(status->roster, now.unix_s, expired))
+        return expired->text;
+    if (!status->dataplanes)
+        return status->controls ? "no relay's data plane is linked" : "no relay is linked";
+    return status->epochs ? "" : "no relay has begun an epoch";
+}
+
+static void report_status(void *owner, json_t *report, json_t *counters, struct moment now)
+{
+    const struct program *program = owner;
+    struct guard_status status;
+    guard_status(program->guard, &status);
+    struct error expired;
+    const char *reason = reason_of(&status, now, &expired);
+
+    report_set(report, "name", report_text(status.name));
+    report_set(report, "state", report_text(*reason ? "waiting" : "running"));
+    report_set(report, "reason", report_text(reason));
+    report_set(report, "controls", report_number(status.controls));
+    report_set(report, "dataplanes", report_number(status.dataplanes));
+    report_set(report, "shuffles", report_number(status.shuffles));
+    report_set(report, "epochs", report_number(status.epochs));
+    report_counters(counters, status.counters);
+}
+
+static bool load_roster(void *owner, struct roster *roster, struct moment now, struct error *err)
+{
+    struct program *program = owner;
+    return guard_load_roster(program->guard, roster, now, err);
+}
+
+static const struct daemon_kind kind = {
+    .name = "guard",
+    .summary = "Shuffles the members' keys, signs epochs and streams pads for Tutti relays.",
+    .role = CONFIG_GUARD,
+    /* A data plane asks for pads as fast as it uses them. */
+    .limits = {.read_rate = 100000},
+    .status = report_status,
+    .load_roster = load_roster,
+};
+
+int main(int argc, char **argv)
+{
+    static struct program program;
+    struct daemon *daemon = &program.daemon;
+    daemon_open(daemon, &kind, &program, argc, argv);
+
+    struct error err;
+    program.guard = guard_new(driver_host(daemon->driver), daemon->identity, daemon->roster,
+                              &daemon->config.guard, &err);
+    if (!program.guard)
+        return daemon_close(daemon, &err);
+    bool ok = daemon_listen(daemon, &daemon->roster->guards, &err) &&
+              daemon_run(daemon, guard_party(program.guard), &err);
+    driver_stop(daemon->driver);
+    guard_free(program.guard);
+    return daemon_close(daemon, ok ? NULL : &err);
+}
