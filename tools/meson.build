@@ -1,0 +1,12 @@
+cli_places = ['-DTUTTI_TOOLS_SOURCE="@0@"'.format(meson.current_source_dir())]
+foreach option : ['prefix', 'bindir', 'sbindir', 'libexecdir', 'datadir']
+  cli_places += '-DTUTTI_@0@="@1@"'.format(option.to_upper(), get_option(option))
+endforeach
+
+tutti = executable('tutti',
+  'cli/command.c', 'cli/config.c', 'cli/epoch.c', 'cli/help.c', 'cli/keys.c', 'cli/lab.c',
+  'cli/main.c', 'cli/output.c', 'cli/remote.c', 'cli/roster.c',
+  c_args: cli_places, dependencies: common, install: true)
+
+install_subdir('lab', install_dir: get_option('datadir') / 'tutti',
+  exclude_directories: ['__pycache__', 'probe/__pycache__'])

@@ -1,0 +1,48 @@
+#include "tools/cli/command.h"
+
+const struct command_option command_options[OPTION_COUNT] = {
+    [OPTION_KEY] = {"key", "FILE"},
+    [OPTION_OUT] = {"out", "FILE"},
+    [OPTION_AUTHORITY] = {"authority", "KEY"},
+    [OPTION_JSON] = {"json", NULL},
+};
+
+enum {
+    KEY = 1 << OPTION_KEY,
+    OUT = 1 << OPTION_OUT,
+    AUTHORITY = 1 << OPTION_AUTHORITY,
+    JSON = 1 << OPTION_JSON,
+};
+
+const struct command commands[] = {
+    {"keygen", "Write a new secret key to each file, and print its public key", run_keygen,
+     "FILE...", 1, SIZE_MAX, .allowed = 0},
+    {"pubkey", "Print the public key of a secret key", run_pubkey, "FILE", 1, 1, .allowed = 0},
+    {"config check", "Check a config file, and print its effective settings", run_config_check,
+     "FILE", 1, 1, .allowed = JSON},
+    {"roster sign", "Sign a roster's source with the authority's secret key", run_roster_sign,
+     "SOURCE", 1, 1, .allowed = KEY | OUT | JSON, .required = KEY | OUT},
+    {"roster show", "Show a signed roster, or the one that the daemon uses", run_roster_show,
+     "[FILE]", 0, 1, .allowed = AUTHORITY | JSON, .daemons = TO_ANY},
+    {"roster load", "Give the daemon a newer signed roster", run_roster_load, "FILE", 1, 1,
+     .allowed = JSON, .daemons = TO_ANY},
+    {"status", "Show the daemon's state, and its counters that are not zero", run_remote,
+     .allowed = JSON, .daemons = TO_ANY},
+    {"member list", "Show each member's state on this relay", run_remote, .allowed = JSON,
+     .daemons = TO_CONTROL},
+    {"epoch rotate", "Start a new epoch, and wait until it runs", run_remote, .allowed = JSON,
+     .daemons = TO_CONTROL, .slow = true},
+    {"epoch export", "Print the transcript of the current epoch", run_epoch_export,
+     .daemons = TO_CONTROL},
+    {"epoch verify", "Check a transcript's proofs and signatures, with no daemon", run_epoch_verify,
+     "FILE", 1, 1, .allowed = AUTHORITY | JSON},
+    {"persona new", "Take a new persona at the next change of epoch", run_remote, .allowed = JSON,
+     .daemons = TO_CLIENT},
+    {"suspend", "Leave the channel gracefully; applications stay cut off", run_remote,
+     .allowed = JSON, .daemons = TO_CLIENT, .slow = true},
+    {"resume", "Join the channel again", run_remote, .allowed = JSON, .daemons = TO_CLIENT},
+    {"lab", "Run the daemons on network namespaces; see `tutti lab --help`", run_lab, "ARGUMENT...",
+     .foreign = true},
+};
+
+const size_t command_count = COUNT_OF(commands);

@@ -1,0 +1,44 @@
+/* The commands of `tutti`. One table drives dispatch, the check of arguments, and help. */
+#pragma once
+
+#include <jansson.h>
+
+#include "proto/base/error.h"
+
+enum option_id { OPTION_KEY, OPTION_OUT, OPTION_AUTHORITY, OPTION_JSON, OPTION_COUNT };
+
+struct command_option {
+    const char *name;
+    const char *value; /* what help calls it; NULL for a flag */
+};
+
+enum daemons { TO_CONTROL = 1, TO_CLIENT = 2, TO_GUARD = 4, TO_ANY = 7 };
+
+/* A command line that has passed the checks of its command's row. */
+struct invocation {
+    const struct command *command;
+    char **operands;
+    size_t operand_count;
+    const char *options[OPTION_COUNT]; /* NULL if not given */
+};
+
+typedef bool command_run(const struct invocation *call, struct error *err);
+
+struct command {
+    const char *name; /* one word, or a noun and a verb */
+    const char *summary;
+    command_run *run;
+    const char *operands; /* as help shows them */
+    size_t operands_min, operands_max;
+    unsigned allowed, required; /* a bit for each option */
+    enum daemons daemons;       /* those that it may ask */
+    bool slow;                  /* the daemon answers only when the work is done */
+    bool foreign;               /* the arguments are another program's, and go to it unread */
+};
+
+extern const struct command_option command_options[OPTION_COUNT];
+extern const struct command commands[];
+extern const size_t command_count;
+
+command_run run_keygen, run_pubkey, run_config_check, run_roster_sign, run_roster_show,
+    run_roster_load, run_epoch_export, run_epoch_verify, run_remote, run_lab;

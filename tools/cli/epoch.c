@@ -1,0 +1,68 @@
+/* `tutti epoch export` and `tutti epoch verify`. */
+#include <stdio.h>
+
+#include "common/admin/report.h"
+#include "common/files/armour.h"
+#include "common/files/base64.h"
+#include "proto/roles/epoch/transcript.h"
+#include "tools/cli/keys.h"
+#include "tools/cli/output.h"
+#include "tools/cli/remote.h"
+
+bool run_epoch_export(const struct invocation *call, struct error *err)
+{
+    json_t *result = remote_ask(call->command, NULL, err);
+    if (!result)
+        return false;
+    const json_t *sent = json_object_get(result, "transcript");
+    struct blob bytes;
+    bool ok = json_is_string(sent) &&
+              base64_decode(&bytes, json_string_value(sent), json_string_length(sent), NULL);
+    json_decref(result);
+    if (!ok)
+        return error_set(err, "the daemon's answer holds no transcript");
+    struct blob text = armour_wrap(&armour_transcript, bytes.data, bytes.len);
+    fwrite(text.data, 1, text.len, stdout);
+    blob_clear(&text);
+    blob_clear(&bytes);
+    return true;
+}
+
+static json_t *report_transcript(const struct transcript_summary *summary, bool pinned)
+{
+    json_t *report = json_pack("{s:b}", "verified", true);
+    json_object_set_new(report, "epoch", report_number(summary->sequence));
+    json_object_set_new(report, "epoch_id", report_hex(summary->id, HASH_SIZE));
+    json_object_set_new(report, "members", report_number(summary->members));
+    json_object_set_new(report, "slots", report_number(summary->slots));
+    json_object_set_new(report, "guards", report_number(summary->guards));
+    json_object_set_new(report, "roster_serial", report_number(summary->roster_serial));
+    json_object_set_new(report, "authority", report_base64(summary->authority, KEY_SIZE));
+    json_object_set_new(report, "authority_pinned", json_boolean(pinned));
+    return report;
+}
+
+bool run_epoch_verify(const struct invocation *call, struct error *err)
+{
+    const char *path = call->operands[0];
+    struct pinned_key authority;
+    struct blob bytes;
+    unsigned line;
+    if (!keys_pinned_authority(&authority, call, err) ||
+        !armour_read(&armour_transcript, path, &bytes, &line, err))
+        return false;
+    struct transcript_summary summary;
+    bool ok = transcript_verify(bytes.data, bytes.len, authority.key, &summary, err);
+    blob_clear(&bytes);
+    if (!ok)
+        return error_prefix(err, "%s:%u", path, line);
+
+    output_result(call, report_transcript(&summary, authority.key != NULL));
+    if (call->options[OPTION_JSON])
+        return true;
+    puts("\nThe roster's signature, the session keys, each guard's shuffle proof and each guard's\n"
+         "signature on the descriptor are valid.");
+    if (!authority.key)
+        puts("Anyone can sign a roster: check that this authority is yours, or pass --authority.");
+    return true;
+}

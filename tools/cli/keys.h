@@ -1,0 +1,13 @@
+/* Keys that a command line gives. */
+#pragma once
+
+#include "proto/crypto/crypto.h"
+#include "tools/cli/command.h"
+
+struct pinned_key {
+    const uint8_t *key; /* NULL without --authority; else `bytes` */
+    uint8_t bytes[KEY_SIZE];
+};
+
+bool keys_pinned_authority(struct pinned_key *pinned, const struct invocation *call,
+                           struct error *err) MUST_CHECK;
