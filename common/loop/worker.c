@@ -10,8 +10,9 @@
 #include "common/clock.h"
 #include "common/log.h"
 
-#define NICENESS 5 /* enough to yield to packets, and not so much that a busy machine starves it \
-                    */
+#define NICENESS \
+    5 /* enough to yield to packets, and not so much that a busy machine starves it \
+       */
 
 struct queue {
     struct job *first, *last;

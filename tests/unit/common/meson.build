@@ -1,0 +1,8 @@
+rig = static_library('rig', 'rig.c', dependencies: [common, cmocka])
+
+foreach name : ['admin', 'bad_peers', 'crowds', 'links', 'loop', 'records']
+  test('common_' + name,
+    executable('test_' + name, 'test_' + name + '.c',
+      link_with: rig, dependencies: [control_records, cmocka]),
+    suite: 'unit', timeout: unit_timeout)
+endforeach
