@@ -1,0 +1,50 @@
+# The packet logic calls the endpoint, and nothing else of the roles: its tests bring their own.
+client_packet = declare_dependency(
+  link_with: static_library('client-packet',
+    'packet/flows.c', 'packet/fragments.c', 'packet/ip.c', 'packet/ports.c', 'packet/tcp.c',
+    'packet/translator.c',
+    dependencies: crypto),
+  dependencies: crypto)
+
+# What a client needs on the LAN without privilege or eBPF.
+client_lan = declare_dependency(
+  link_with: static_library('client-lan', 'lan/intake.c', 'lan/priority.c', 'lan/udp.c',
+    dependencies: common),
+  dependencies: common)
+
+# The BPF target does not search the folder that holds this architecture's asm/types.h.
+multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+programs_object = custom_target('programs.bpf.o',
+  input: 'bpf/programs.bpf.c',
+  output: 'programs.bpf.o',
+  depfile: 'programs.bpf.d',
+  command: [find_program('clang'),
+    '-target', host_machine.endian() == 'little' ? 'bpfel' : 'bpfeb',
+    '-O2', '-g', '-Wall', '-Wextra', get_option('werror') ? '-Werror' : '-Wno-error',
+    '-ffile-prefix-map=' + meson.project_source_root() + '=.', '-fdebug-compilation-dir=.',
+    '-I', meson.project_source_root(), '-idirafter', '/usr/include' / multiarch,
+    '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+programs_skeleton = custom_target('programs.skel.h',
+  input: programs_object,
+  output: 'programs.skel.h',
+  capture: true,
+  command: [find_program('bpftool', dirs: '/usr/sbin'),
+    'gen', 'skeleton', '@INPUT@', 'name', 'programs'])
+
+client_system_libraries = [common, dependency('libbpf', version: '>= 1.0'), dependency('libxdp'),
+  dependency('libmnl')]
+client_system = declare_dependency(
+  link_with: static_library('client-system',
+    'system/device.c', 'system/filters.c', 'system/monitor.c', 'system/netlink.c',
+    'system/protection.c', 'system/routes.c', 'system/tunnel.c', 'system/xsk.c', programs_skeleton,
+    dependencies: client_system_libraries),
+  dependencies: client_system_libraries)
+
+client_pump_source = files('pump.c')
+static_library('client-main', 'commands.c', 'lan/xdp.c', 'main.c', client_pump_source,
+  dependencies: [client_packet, client_lan, client_system])
+
+configure_file(input: 'sleep-hook.in', output: 'tutti',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system-sleep',
+  install_mode: 'rwxr-xr-x')

@@ -1,0 +1,117 @@
+/* What tutti-client answers on its admin socket. */
+#include "client-xdp/service.h"
+#include "common/admin/report.h"
+#include "common/clock.h"
+#include "common/log.h"
+
+#define SUSPEND_TIME (15 * SECOND)
+
+static void add_counters(const struct service *service, json_t *counters)
+{
+    report_counters(counters, endpoint_counters(client_endpoint(service->client)));
+    report_counters(counters, pump_translator_counters(service->pump));
+    report_counters(counters, pump_counters(service->pump));
+    report_counters(counters, udp_counters(service->udp));
+    report_count(counters, "drop_log_overrun", xdp_log_overruns(service->log));
+    report_count(counters, "drop_log_udp_length", xdp_log_malformed(service->log));
+    report_count(counters, "drop_tunnel_overrun", xsk_overruns(service->protection.applications));
+    for (enum filter_counter i = 0; i < FILTER_COUNTER_COUNT; i++)
+        report_count(counters, filters_counter_name(i),
+                     filters_count(service->protection.filters, i));
+}
+
+void service_status(void *owner, json_t *status, json_t *counters, struct moment now)
+{
+    struct service *service = owner;
+    struct client_status client;
+    char text[ADDRESS_TEXT_SIZE];
+
+    client_status(service->client, now, &client);
+    const struct channel *channel = &client.roster->channel;
+    const char *link_error =
+        driver_dial_error(service->daemon.driver, client_relay(service->client)->key);
+    const struct {
+        const char *name;
+        json_t *value;
+    } fields[] = {
+        {"name", report_text(client.name)},
+        {"state", report_text(client.state)},
+        {"reason", report_text(client.reason)},
+        {"alarm", report_text(client.alarm)},
+        {"epoch", report_number(client.epoch)},
+        {"round", report_number(client.round)},
+        {"members", report_number(client.members)},
+        {"guards", report_number(client.guards)},
+        {"anonymity_set", report_number(client.anonymity_set)},
+        {"min_anonymity", report_number(client.min_anonymity)},
+        {"control_linked", json_boolean(client.control_linked)},
+        {"control_error", report_text(link_error)},
+        {"uplink", report_text(service->daemon.config.uplink)},
+        {"mtu", report_number(channel->mtu)},
+        {"resolver",
+         report_text(channel->resolver.ip_len ? address_format(text, &channel->resolver) : "")},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        json_object_set_new(status, fields[i].name, fields[i].value);
+    report_counters(counters, client.counters);
+    add_counters(service, counters);
+}
+
+static void persona_new(void *owner, struct admin_call *call, const json_t *request)
+{
+    struct service *service = owner;
+    (void)request;
+
+    client_new_persona(service->client);
+    admin_answer(call, json_object());
+}
+
+static json_t *has_left(void *owner, uint64_t token)
+{
+    const struct service *service = owner;
+    (void)token;
+    return client_has_left(service->client) ? json_object() : NULL;
+}
+
+static void suspend(void *owner, struct admin_call *call, const json_t *request)
+{
+    struct service *service = owner;
+    (void)request;
+
+    if (!service->suspended && !service->daemon.stopping) {
+        log_info("suspending");
+        client_leave(service->client, clock_now());
+    }
+    service->suspended = true;
+    admin_defer(call, (struct admin_wait){.result = has_left,
+                                          .timeout = SUSPEND_TIME,
+                                          .failure = "the client has not left"});
+}
+
+static void resume(void *owner, struct admin_call *call, const json_t *request)
+{
+    struct service *service = owner;
+    (void)request;
+
+    if (service->daemon.stopping) {
+        admin_fail(call, "the client is stopping");
+        return;
+    }
+    if (service->suspended) {
+        log_info("resuming");
+        /* After a sleep, the link is dead although it may not look it. */
+        if (client_has_left(service->client))
+            driver_redial(service->daemon.driver);
+        client_rejoin(service->client, clock_now());
+    }
+    service->suspended = false;
+    admin_answer(call, json_object());
+}
+
+const struct admin_command service_commands[] = {
+    {"persona new", persona_new},
+    {"suspend", suspend},
+    {"resume", resume},
+    {0},
+};

@@ -1,0 +1,78 @@
+/* The log comes first, but cannot shut the rest out. libevent runs nothing else while an urgent
+ * event is ready, so a log that never lets up would starve the link to control, and signals. */
+#include "client-xdp/lan/intake.h"
+
+#include "common/clock.h"
+#include "proto/base/mem.h"
+
+/* Once other events have waited this long, the log pauses for them. */
+#define PATIENCE (20 * MILLISECOND)
+#define PAUSE MILLISECOND
+
+struct intake {
+    struct event *ready, *resume;
+    struct event *witness; /* an ordinary event, which shows whether those get their turn */
+    uint64_t waiting_since;
+    void (*readable)(void *owner);
+    void *owner;
+};
+
+static void on_ready(int fd, short what, void *argument)
+{
+    struct intake *intake = argument;
+    (void)fd, (void)what;
+
+    intake->readable(intake->owner);
+    uint64_t now = clock_us();
+    if (intake->waiting_since == NEVER) {
+        intake->waiting_since = now;
+        event_active(intake->witness, 0, 0);
+    } else if (now - intake->waiting_since > PATIENCE) {
+        intake->waiting_since = now;
+        event_del(intake->ready);
+        loop_after(intake->resume, PAUSE);
+    }
+}
+
+static void on_witness(int fd, short what, void *argument)
+{
+    struct intake *intake = argument;
+    (void)fd, (void)what;
+    intake->waiting_since = NEVER;
+}
+
+static void on_resume(int fd, short what, void *argument)
+{
+    struct intake *intake = argument;
+    (void)fd, (void)what;
+    event_add(intake->ready, NULL);
+}
+
+struct intake *intake_new(struct event_base *loop, int fd, void (*readable)(void *owner),
+                          void *owner)
+{
+    struct intake *intake = mem_new(1, sizeof(*intake));
+
+    *intake = (struct intake){
+        .ready = loop_event(loop, fd, EV_READ | EV_PERSIST, on_ready, intake),
+        .resume = loop_event(loop, -1, 0, on_resume, intake),
+        .witness = loop_event(loop, -1, 0, on_witness, intake),
+        .waiting_since = NEVER,
+        .readable = readable,
+        .owner = owner,
+    };
+    event_priority_set(intake->ready, LOOP_URGENT);
+    event_priority_set(intake->resume, LOOP_URGENT);
+    event_add(intake->ready, NULL);
+    return intake;
+}
+
+void intake_free(struct intake *intake)
+{
+    if (!intake)
+        return;
+    event_free(intake->ready);
+    event_free(intake->resume);
+    event_free(intake->witness);
+    free(intake);
+}

@@ -1,0 +1,31 @@
+/* Stands between the host's applications and the endpoint, and makes their packets the persona's.
+ * It has no sockets and no clock. One thread makes all these calls, but for the last. */
+#pragma once
+
+#include "proto/crypto/rng.h"
+#include "proto/roles/client/endpoint.h"
+
+#define TRANSLATOR_BATCH 64
+
+struct applications {
+    /* Takes an IPv4 packet of at most MTU_MAX bytes for the host's own stack. */
+    void (*deliver)(struct applications *applications, const uint8_t *packet, size_t len);
+};
+
+struct translator;
+
+/* `endpoint` and `applications` outlive it. `rng` is used only here. */
+struct translator *translator_new(struct endpoint *endpoint, struct applications *applications,
+                                  struct rng *rng);
+/* First tells the applications that their flows are over. */
+void translator_free(struct translator *translator);
+
+/* A packet that an application has sent into tutti0. */
+void translator_send(struct translator *translator, const uint8_t *packet, size_t len,
+                     uint64_t now);
+/* Follows a change of persona, expires flows, and delivers up to TRANSLATOR_BATCH packets from the
+ * endpoint. Returns when next to be called if the endpoint does not wake: `now` if more may wait,
+ * or NEVER. */
+uint64_t translator_tick(struct translator *translator, uint64_t now);
+
+struct counter_set translator_counters(const struct translator *translator);

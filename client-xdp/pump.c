@@ -1,0 +1,140 @@
+/* A batch in each direction by turns, with system calls only to send a batch and to sleep. The
+ * thread shares no lock with the one that answers polls. */
+#include "client-xdp/pump.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "client-xdp/packet/translator.h"
+#include "client-xdp/system/tunnel.h"
+#include "common/clock.h"
+#include "common/random.h"
+
+#define PUMP_COUNTERS(X) X(PUMP_TUNNEL_FULL, "drop_in_tunnel_full")
+
+enum { PUMP_COUNTERS(COUNTER_ID) PUMP_COUNTER_COUNT };
+static const char *const counter_names[] = {PUMP_COUNTERS(COUNTER_NAME)};
+
+struct pump {
+    struct applications applications;
+    struct translator *translator;
+    struct xsk *tunnel;
+    int bell;
+    pthread_t thread;
+    atomic_bool stopping;
+    counter_t counters[PUMP_COUNTER_COUNT];
+};
+
+static void deliver(struct applications *applications, const uint8_t *packet, size_t len)
+{
+    struct pump *pump = CONTAINER_OF(applications, struct pump, applications);
+    uint8_t *frame = xsk_claim(pump->tunnel, ETH_HLEN + len);
+
+    if (!frame) {
+        counter_add(&pump->counters[PUMP_TUNNEL_FULL], 1);
+        return;
+    }
+    memcpy(frame, &tunnel_header, ETH_HLEN);
+    memcpy(frame + ETH_HLEN, packet, len);
+}
+
+/* The XDP program passes on only whole Ethernet headers that announce IPv4. */
+static size_t send_batch(struct pump *pump, uint64_t now)
+{
+    struct iovec frames[TRANSLATOR_BATCH];
+    size_t count = xsk_receive(pump->tunnel, frames, TRANSLATOR_BATCH);
+
+    for (size_t i = 0; i < count; i++)
+        translator_send(pump->translator, (uint8_t *)frames[i].iov_base + ETH_HLEN,
+                        frames[i].iov_len - ETH_HLEN, now);
+    xsk_release(pump->tunnel, count);
+    return count;
+}
+
+static void doze(struct pump *pump, uint64_t duration)
+{
+    struct pollfd sources[] = {{.fd = pump->bell, .events = POLLIN},
+                               {.fd = xsk_fd(pump->tunnel), .events = POLLIN}};
+    eventfd_t rings;
+
+    if (poll(sources, COUNT_OF(sources), MIN(duration, MINUTE) / MILLISECOND + 1) > 0 &&
+        sources[0].revents)
+        eventfd_read(pump->bell, &rings);
+}
+
+static void *run(void *argument)
+{
+    struct pump *pump = argument;
+
+    while (!atomic_load(&pump->stopping)) {
+        uint64_t now = clock_us();
+        size_t sent = send_batch(pump, now);
+        uint64_t next = translator_tick(pump->translator, now);
+        xsk_flush(pump->tunnel);
+        if (sent < TRANSLATOR_BATCH && next > now)
+            doze(pump, next - now);
+    }
+    return NULL;
+}
+
+static void pump_free(struct pump *pump)
+{
+    translator_free(pump->translator);
+    xsk_flush(pump->tunnel);
+    if (pump->bell >= 0)
+        close(pump->bell);
+    free(pump);
+}
+
+struct pump *pump_start(struct endpoint *endpoint, struct xsk *tunnel, struct error *err)
+{
+    struct pump *pump = mem_new(1, sizeof(*pump));
+    sigset_t all, before;
+
+    pump->applications.deliver = deliver;
+    pump->tunnel = tunnel;
+    pump->translator = translator_new(endpoint, &pump->applications, random_system());
+    pump->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pump->bell < 0 ? errno : pthread_create(&pump->thread, NULL, run, pump);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (cause) {
+        error_format(err, "cannot start the endpoint's thread: %s", strerror(cause));
+        pump_free(pump);
+        return NULL;
+    }
+    pthread_setname_np(pump->thread, "tutti-endpoint");
+    return pump;
+}
+
+void pump_stop(struct pump *pump)
+{
+    if (!pump)
+        return;
+    atomic_store(&pump->stopping, true);
+    pump_wake(pump);
+    pthread_join(pump->thread, NULL);
+    pump_free(pump);
+}
+
+void pump_wake(struct pump *pump)
+{
+    eventfd_write(pump->bell, 1);
+}
+
+struct counter_set pump_counters(const struct pump *pump)
+{
+    return (struct counter_set){counter_names, pump->counters, PUMP_COUNTER_COUNT};
+}
+
+struct counter_set pump_translator_counters(const struct pump *pump)
+{
+    return translator_counters(pump->translator);
+}

@@ -1,0 +1,290 @@
+/* Each driver talks to its client through a gate, which is how a killed client hears and says
+ * nothing more. A client is freed only from the loop, never from inside its own driver. */
+#include "tests/parties/crowd.h"
+
+#include <net/if.h>
+
+#include "client-xdp/lan/udp.h"
+#include "common/clock.h"
+#include "common/files/key_file.h"
+#include "common/files/roster_file.h"
+#include "common/link/driver.h"
+#include "common/log.h"
+
+enum member_state { MEMBER_ABSENT, MEMBER_PRESENT, MEMBER_LEAVING, MEMBER_KILLED };
+
+struct member {
+    struct crowd *crowd;
+    enum member_state state;
+    struct driver *driver;
+    struct client *client;
+    struct party gate;
+    struct client_io io;
+    size_t links;
+    bool endpoint_waits, has_newest_roster;
+};
+
+struct crowd {
+    struct event_base *loop;
+    const struct config *config;
+    struct roster *roster; /* the newest that any member has taken up */
+    struct identity *identities;
+    struct udp *udp;
+    struct log_reader reader;
+    struct event *sweep;
+    bool reading, dispersing;
+    size_t count;
+    struct member members[];
+};
+
+static bool is_alive(const struct member *member)
+{
+    return member->state == MEMBER_PRESENT || member->state == MEMBER_LEAVING;
+}
+
+static bool is_finished(const struct member *member)
+{
+    if (member->state == MEMBER_KILLED)
+        return !member->links || member->crowd->dispersing;
+    return member->state == MEMBER_LEAVING && client_has_left(member->client);
+}
+
+static void gate_link_up(struct party *gate, struct link *link, struct moment now)
+{
+    struct member *member = CONTAINER_OF(gate, struct member, gate);
+    struct party *party = client_party(member->client);
+
+    member->links++;
+    party->link_up(party, link, now);
+}
+
+static void gate_receive(struct party *gate, struct link *link, const uint8_t *bytes, size_t len,
+                         struct moment now)
+{
+    struct member *member = CONTAINER_OF(gate, struct member, gate);
+    struct party *party = client_party(member->client);
+
+    if (is_alive(member))
+        party->receive(party, link, bytes, len, now);
+}
+
+static void gate_link_down(struct party *gate, struct link *link, struct moment now)
+{
+    struct member *member = CONTAINER_OF(gate, struct member, gate);
+    struct party *party = client_party(member->client);
+
+    member->links--;
+    party->link_down(party, link, now);
+}
+
+static uint64_t gate_tick(struct party *gate, struct moment now)
+{
+    struct member *member = CONTAINER_OF(gate, struct member, gate);
+    struct party *party = client_party(member->client);
+
+    return is_alive(member) ? party->tick(party, now) : NEVER;
+}
+
+static void to_relay(struct client_io *io, const uint8_t *frames, size_t len, size_t step)
+{
+    struct member *member = CONTAINER_OF(io, struct member, io);
+
+    if (is_alive(member))
+        udp_queue(member->crowd->udp, frames, len, step);
+}
+
+static void wake_endpoint(struct client_io *io)
+{
+    CONTAINER_OF(io, struct member, io)->endpoint_waits = true;
+}
+
+static void store_roster(void *owner, struct roster *roster)
+{
+    struct member *member = owner;
+    struct crowd *crowd = member->crowd;
+
+    if (roster->serial > crowd->roster->serial) {
+        roster_release(crowd->roster);
+        crowd->roster = roster_hold(roster);
+        member->has_newest_roster = true;
+    }
+}
+
+static bool follow_roster(struct member *member, struct error *err)
+{
+    struct crowd *crowd = member->crowd;
+    return udp_follow(crowd->udp, client_relay(member->client), &crowd->roster->channel, err);
+}
+
+static void ticked(void *owner, struct moment now)
+{
+    struct member *member = owner;
+    struct crowd *crowd = member->crowd;
+    struct error err;
+    (void)now;
+
+    if (!crowd->reading)
+        udp_flush(crowd->udp);
+    if (member->has_newest_roster && !follow_roster(member, &err))
+        log_warning("%s", err.text);
+    if (member->endpoint_waits) {
+        struct endpoint *endpoint = client_endpoint(member->client);
+        uint8_t packet[MTU_MAX];
+        endpoint_persona(endpoint);
+        while (endpoint_receive(endpoint, packet))
+            continue;
+    }
+    member->has_newest_roster = member->endpoint_waits = false;
+    if (is_finished(member))
+        event_active(crowd->sweep, 0, 0);
+}
+
+static void read_log(struct log_reader *reader, const struct iovec *frames, size_t count)
+{
+    struct crowd *crowd = CONTAINER_OF(reader, struct crowd, reader);
+    struct moment now = clock_now();
+
+    crowd->reading = true;
+    for (struct member *member = crowd->members; member < crowd->members + crowd->count; member++) {
+        if (!is_alive(member))
+            continue;
+        for (size_t i = 0; i < count; i++)
+            client_receive_frame(member->client, frames[i].iov_base, frames[i].iov_len, now);
+        driver_tick(member->driver, now);
+    }
+    crowd->reading = false;
+    udp_flush(crowd->udp);
+}
+
+static void dismiss(struct member *member)
+{
+    member->state = MEMBER_ABSENT;
+    if (member->client) {
+        driver_stop(member->driver);
+        client_free(member->client);
+    }
+    driver_free(member->driver);
+    *member = (struct member){.crowd = member->crowd};
+}
+
+static void on_sweep(int fd, short what, void *argument)
+{
+    struct crowd *crowd = argument;
+    size_t left = 0;
+    (void)fd, (void)what;
+
+    for (size_t i = 0; i < crowd->count; i++) {
+        if (is_finished(&crowd->members[i]))
+            dismiss(&crowd->members[i]);
+        left += crowd->members[i].state != MEMBER_ABSENT;
+    }
+    if (crowd->dispersing && !left)
+        event_base_loopbreak(crowd->loop);
+}
+
+bool crowd_join(struct crowd *crowd, size_t index, struct error *err)
+{
+    struct member *member = &crowd->members[index];
+    const struct identity *identity = &crowd->identities[index];
+    int place = roster_find(&crowd->roster->members, identity->key);
+    const struct driver_options options = {
+        .identity = identity,
+        .label = place < 0 ? "stranger" : crowd->roster->members.entries[place].name,
+        .store_roster = store_roster,
+        .ticked = ticked,
+        .owner = member,
+    };
+
+    if (crowd->dispersing)
+        return error_set(err, "everyone is leaving");
+    dismiss(member);
+    member->gate = (struct party){gate_link_up, gate_receive, gate_link_down, gate_tick};
+    member->io = (struct client_io){to_relay, wake_endpoint};
+    member->driver = driver_new(crowd->loop, &options, err);
+    if (member->driver)
+        member->client = client_new(driver_host(member->driver), &member->io, identity,
+                                    crowd->roster, &crowd->config->client, err);
+    if (!member->client || !follow_roster(member, err)) {
+        dismiss(member);
+        return false;
+    }
+    member->state = MEMBER_PRESENT;
+    driver_start(member->driver, &member->gate);
+    return true;
+}
+
+bool crowd_leave(struct crowd *crowd, size_t index, struct error *err)
+{
+    struct member *member = &crowd->members[index];
+
+    if (member->state != MEMBER_PRESENT)
+        return error_set(err, "member %zu is not present", index);
+    member->state = MEMBER_LEAVING;
+    client_leave(member->client, clock_now());
+    driver_tick_soon(member->driver);
+    return true;
+}
+
+bool crowd_kill(struct crowd *crowd, size_t index, struct error *err)
+{
+    struct member *member = &crowd->members[index];
+
+    if (!is_alive(member))
+        return error_set(err, "member %zu is not present", index);
+    member->state = MEMBER_KILLED;
+    if (is_finished(member))
+        dismiss(member);
+    return true;
+}
+
+void crowd_disperse(struct crowd *crowd)
+{
+    crowd->dispersing = true;
+    for (size_t i = 0; i < crowd->count; i++)
+        crowd_leave(crowd, i, NULL);
+    event_active(crowd->sweep, 0, 0);
+}
+
+struct crowd *crowd_new(struct event_base *loop, const struct config *config, char **key_files,
+                        size_t count, struct error *err)
+{
+    struct crowd *crowd = mem_new(1, sizeof(*crowd) + count * sizeof(struct member));
+
+    crowd->loop = loop;
+    crowd->config = config;
+    crowd->count = count;
+    crowd->identities = mem_new_secret(count, sizeof(struct identity));
+    crowd->reader.read = read_log;
+    crowd->udp = udp_new(loop, &(struct udp_options){.uplink = if_nametoindex(config->uplink),
+                                                     .reader = &crowd->reader});
+    crowd->sweep = loop_event(loop, -1, 0, on_sweep, crowd);
+    crowd->roster = roster_file_read(config->roster, config->authority, err);
+
+    bool ok = crowd->roster;
+    for (size_t i = 0; ok && i < count; i++) {
+        crowd->members[i].crowd = crowd;
+        ok = key_file_read(key_files[i], &crowd->identities[i], err);
+    }
+    if (ok)
+        return crowd;
+    crowd_free(crowd);
+    return NULL;
+}
+
+void crowd_free(struct crowd *crowd)
+{
+    if (!crowd)
+        return;
+    for (size_t i = 0; i < crowd->count; i++)
+        dismiss(&crowd->members[i]);
+    event_free(crowd->sweep);
+    udp_free(crowd->udp);
+    roster_release(crowd->roster);
+    mem_free_secret(crowd->identities);
+    free(crowd);
+}
+
+size_t crowd_size(const struct crowd *crowd)
+{
+    return crowd->count;
+}

@@ -1,0 +1,1 @@
+static_library('idle-main', 'crowd.c', 'idle.c', dependencies: client_lan)
