@@ -21,8 +21,7 @@ struct translator *translator_new(struct endpoint *endpoint, struct applications
 void translator_free(struct translator *translator);
 
 /* A packet that an application has sent into tutti0. */
-void translator_send(struct translator *translator, const uint8_t *packet, size_t len,
-                     uint64_t now);
+void translator_send(struct translator *translator, const uint8_t *bytes, size_t len, uint64_t now);
 /* Follows a change of persona, expires flows, and delivers up to TRANSLATOR_BATCH packets from the
  * endpoint. Returns when next to be called if the endpoint does not wake: `now` if more may wait,
  * or NEVER. */

@@ -3,10 +3,17 @@
 #include "client-xdp/system/filters.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/if_link.h>
 #include <stdio.h>
 #include <unistd.h>
+
+/* The analyser assumes that a function from a system header frees nothing. */
+#ifdef __clang_analyzer__
+void destroy_skeleton(struct bpf_object_skeleton *skeleton);
+#define bpf_object__destroy_skeleton destroy_skeleton
+#endif
 
 #include "client-xdp/programs.skel.h"
 #include "client-xdp/system/device.h"

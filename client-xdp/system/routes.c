@@ -68,13 +68,12 @@ static void note_hop(struct gateway_search *search, unsigned device, const struc
 
 static int note_route(const struct nlmsghdr *message, void *search)
 {
-    const struct rtmsg *route = mnl_nlmsg_get_payload(message);
-    const struct nlattr *device = netlink_attribute(message, sizeof(*route), RTA_OIF);
-    const struct nlattr *hops = netlink_attribute(message, sizeof(*route), RTA_MULTIPATH);
+    const struct nlattr *device = netlink_attribute(message, sizeof(struct rtmsg), RTA_OIF);
+    const struct nlattr *hops = netlink_attribute(message, sizeof(struct rtmsg), RTA_MULTIPATH);
 
     if (device)
         note_hop(search, mnl_attr_get_u32(device),
-                 netlink_attribute(message, sizeof(*route), RTA_GATEWAY));
+                 netlink_attribute(message, sizeof(struct rtmsg), RTA_GATEWAY));
     for (size_t at = 0; hops && at < mnl_attr_get_payload_len(hops);) {
         const struct rtnexthop *hop = (const void *)((char *)mnl_attr_get_payload(hops) + at);
         note_hop(search, hop->rtnh_ifindex,

@@ -2,6 +2,7 @@
 fuzzers = {
   'address': [],
   'armour': [],
+  'client_packets': [client_rig],
   'config': [],
   'roster': [],
   'roster_source': [],

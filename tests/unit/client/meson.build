@@ -1,5 +1,5 @@
 # The rig stands in for the roles' endpoint.
-client_rig_source = files('rig.c')
+client_rig = declare_dependency(sources: files('rig.c'), dependencies: client_packet)
 
 foreach name, extra : {
   'translation': [['fixture.c'], []],
@@ -8,7 +8,7 @@ foreach name, extra : {
   'kernel': [[client_pump_source], [client_system]],
 }
   test('client_' + name,
-    executable('test_' + name, 'test_' + name + '.c', client_rig_source, extra[0],
-      dependencies: [client_packet, cmocka, extra[1]]),
+    executable('test_' + name, 'test_' + name + '.c', extra[0],
+      dependencies: [client_rig, cmocka, extra[1]]),
     suite: 'unit', timeout: unit_timeout)
 endforeach
