@@ -1,9 +1,11 @@
 # For each fuzz_NAME.c, what it needs beyond proto/ and the config and file readers.
 fuzzers = {
   'address': [],
+  'admin_request': [common],
   'armour': [],
   'client_packets': [client_rig],
   'config': [],
+  'framing': [],
   'roster': [],
   'roster_source': [],
   'transcript': [],
