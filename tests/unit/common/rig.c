@@ -237,6 +237,18 @@ void probe_free(struct probe *probe)
     free(probe);
 }
 
+int raw_reserve(struct address *address)
+{
+    struct sockaddr_storage place = {.ss_family = AF_INET};
+    ((struct sockaddr_in *)&place)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)), 0);
+    assert_int_equal(bind(fd, (struct sockaddr *)&place, sizeof place), 0);
+    assert_int_equal(getsockname(fd, (struct sockaddr *)&place, &(socklen_t){sizeof place}), 0);
+    *address = socket_address(&place);
+    return fd;
+}
+
 int raw_connect(const struct probe *to, uint8_t source)
 {
     struct sockaddr_in here = {AF_INET, 0, .sin_addr = {htonl(0x7f000000 | source)}};
@@ -252,13 +264,39 @@ int raw_connect(const struct probe *to, uint8_t source)
     return fd;
 }
 
-int raw_connect_local(const char *path)
+/* True once all is sent, or the other side has stopped listening. */
+static bool send_some(int fd, const char **text, size_t *len)
 {
-    struct error err;
-    int fd = socket_dial_local(path, &err);
-    if (fd < 0)
-        fail_msg("%s", err.text);
+    ssize_t sent = write(fd, *text, *len);
+    if (sent < 0)
+        return errno != EAGAIN;
+    *text += sent;
+    return (*len -= (size_t)sent) == 0;
+}
+
+int raw_call(const char *path, const char *text, size_t len)
+{
+    int fd;
+    rig_await((fd = socket_dial_local(path, NULL)) >= 0);
+    rig_await(send_some(fd, &text, &len));
     return fd;
+}
+
+/* True at the end of the stream. */
+static bool read_some(int fd, char *text, size_t size)
+{
+    size_t len = strlen(text);
+    ssize_t got = read(fd, text + len, size - 1 - len);
+    return got == 0 || (got < 0 && errno != EAGAIN);
+}
+
+const char *raw_answer(int fd)
+{
+    static char text[16384];
+    memset(text, 0, sizeof text);
+    rig_await(read_some(fd, text, sizeof text));
+    close(fd);
+    return text;
 }
 
 bool raw_ended(int fd)

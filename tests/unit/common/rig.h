@@ -62,9 +62,14 @@ void probe_send(struct probe *probe, const void *bytes, size_t len);
 uint64_t probe_counter(const struct probe *probe, const char *name);
 void probe_free(struct probe *probe);
 
+/* Sets a port of 127.0.0.1 aside. Until the socket is closed, only a listener may take it. */
+int raw_reserve(struct address *address);
 /* A connected, non-blocking socket, from 127.0.0.`source`. */
 int raw_connect(const struct probe *to, uint8_t source);
-int raw_connect_local(const char *path);
+/* Waits for a Unix socket to listen, and sends it the text. */
+int raw_call(const char *path, const char *text, size_t len);
+/* All that comes, which holds until the next call. Closes `fd`. */
+const char *raw_answer(int fd);
 /* Whether the other side has closed. Discards what has come. */
 bool raw_ended(int fd);
 

@@ -1,5 +1,4 @@
 /* The admin socket, as a caller sees it. */
-#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,21 +46,9 @@ static void start(void)
     admin_offer(admin, commands, &ready);
 }
 
-/* True once all is sent, or the other side has stopped listening. */
-static bool send_some(int fd, const char **text, size_t *len)
-{
-    ssize_t sent = write(fd, *text, *len);
-    if (sent < 0)
-        return errno != EAGAIN;
-    *text += sent;
-    return (*len -= (size_t)sent) == 0;
-}
-
 static int call_with(const char *text, size_t len)
 {
-    int fd = raw_connect_local(rig_path("admin"));
-    rig_await(send_some(fd, &text, &len));
-    return fd;
+    return raw_call(rig_path("admin"), text, len);
 }
 
 static int call(const char *text)
@@ -69,25 +56,15 @@ static int call(const char *text)
     return call_with(text, strlen(text));
 }
 
-static const char *answer(int fd)
-{
-    static char text[1024];
-    memset(text, 0, sizeof text);
-    rig_await(read(fd, text, sizeof text - 1) >= 0 || errno != EAGAIN);
-    rig_await(raw_ended(fd));
-    close(fd);
-    return text;
-}
-
 static void a_request_ends_with_its_line_or_its_stream(void **state)
 {
     (void)state;
     start();
-    assert_string_equal(answer(call(ECHO "\n")), ECHOED);
-    assert_string_equal(answer(call(ECHO "\r\n" ECHO "\n")), ECHOED);
+    assert_string_equal(raw_answer(call(ECHO "\n")), ECHOED);
+    assert_string_equal(raw_answer(call(ECHO "\r\n" ECHO "\n")), ECHOED);
     int fd = call(ECHO);
     shutdown(fd, SHUT_WR);
-    assert_string_equal(answer(fd), ECHOED);
+    assert_string_equal(raw_answer(fd), ECHOED);
     admin_free(admin);
 }
 
@@ -111,7 +88,7 @@ static void bad_requests_get_their_cause(void **state)
     };
     start();
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *text = answer(call(cases[i][0]));
+        const char *text = raw_answer(call(cases[i][0]));
         assert_contains(text, "{\"error\":\"");
         assert_contains(text, cases[i][1]);
     }
@@ -124,15 +101,15 @@ static void a_request_is_bounded_in_size_and_depth(void **state)
     static char text[2 * ADMIN_REQUEST_MAX];
     start();
     memset(text, '[', sizeof text);
-    const char *refusal = answer(call_with(text, sizeof text));
+    const char *refusal = raw_answer(call_with(text, sizeof text));
     assert_contains(refusal, "longer than");
     text[ADMIN_REQUEST_MAX] = '\n';
-    refusal = answer(call_with(text, ADMIN_REQUEST_MAX + 1));
+    refusal = raw_answer(call_with(text, ADMIN_REQUEST_MAX + 1));
     assert_contains(refusal, "depth");
 
     memset(text, ' ', ADMIN_REQUEST_MAX);
     memcpy(text, ECHO, sizeof ECHO - 1);
-    assert_string_equal(answer(call_with(text, ADMIN_REQUEST_MAX + 1)), ECHOED);
+    assert_string_equal(raw_answer(call_with(text, ADMIN_REQUEST_MAX + 1)), ECHOED);
     admin_free(admin);
 }
 
@@ -140,7 +117,7 @@ static void a_deferred_call_is_answered_or_runs_out(void **state)
 {
     (void)state;
     start();
-    assert_string_equal(answer(call("{\"version\":1,\"command\":\"wait\",\"ms\":20}\n")),
+    assert_string_equal(raw_answer(call("{\"version\":1,\"command\":\"wait\",\"ms\":20}\n")),
                         "{\"error\":\"too late\"}\n");
     int patient = call(WAIT);
     shutdown(patient, SHUT_WR);
@@ -151,7 +128,7 @@ static void a_deferred_call_is_answered_or_runs_out(void **state)
     assert_true(read(patient, (char[1]){0}, 1) < 0);
     ready = true;
     admin_poll(admin);
-    assert_string_equal(answer(patient), "{\"result\":42}\n");
+    assert_string_equal(raw_answer(patient), "{\"result\":42}\n");
     admin_free(admin);
 }
 
@@ -164,12 +141,12 @@ static void deferred_calls_leave_room_for_others(void **state)
         callers[i] = call(WAIT);
         rig_await(waits > i);
     }
-    const char *refusal = answer(call(WAIT));
+    const char *refusal = raw_answer(call(WAIT));
     assert_contains(refusal, "too many");
-    assert_string_equal(answer(call(ECHO "\n")), ECHOED);
+    assert_string_equal(raw_answer(call(ECHO "\n")), ECHOED);
     admin_free(admin);
     for (size_t i = 0; i < COUNT_OF(callers); i++)
-        answer(callers[i]);
+        raw_answer(callers[i]);
 }
 
 static void silent_callers_are_bounded_in_number_and_time(void **state)
@@ -182,8 +159,8 @@ static void silent_callers_are_bounded_in_number_and_time(void **state)
         silent[i] = call("{");
     rig_run_for(50 * MILLISECOND);
     assert_true(rig_descriptors() <= before + COUNT_OF(silent) + ADMIN_CALLS_MAX);
-    assert_string_equal(answer(call(ECHO "\n")), ECHOED);
-    const char *refusal = answer(silent[0]);
+    assert_string_equal(raw_answer(call(ECHO "\n")), ECHOED);
+    const char *refusal = raw_answer(silent[0]);
     assert_contains(refusal, "did not come in time");
     for (size_t i = 1; i < COUNT_OF(silent); i++)
         close(silent[i]);
@@ -199,7 +176,7 @@ static void only_a_stale_socket_is_replaced(void **state)
     start();
     assert_null(admin_new(rig_loop, rig_path("admin"), &err));
     assert_contains(err.text, "still running");
-    assert_string_equal(answer(call(ECHO "\n")), ECHOED);
+    assert_string_equal(raw_answer(call(ECHO "\n")), ECHOED);
     admin_free(admin);
 
     assert_true(file_create(rig_path("admin"), "mine", 4, 0600, NULL));
@@ -228,7 +205,7 @@ static void another_user_is_not_heard(void **state)
     assert_int_equal(seteuid(65534), 0);
     int let_in = call(ECHO "\n");
     assert_int_equal(seteuid(0), 0);
-    assert_string_equal(answer(let_in), "");
+    assert_string_equal(raw_answer(let_in), "");
     admin_free(admin);
 }
 

@@ -1,5 +1,4 @@
 /* Links between two drivers: what they carry, whom they trust, and how they come back. */
-#include <netinet/in.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -153,25 +152,12 @@ static void a_close_sends_all_that_is_queued(void **state)
     free_pair();
 }
 
-/* Holds the server's port, and refuses connections to it. */
-static int reserve_port(void)
-{
-    struct sockaddr_storage place = {.ss_family = AF_INET};
-    ((struct sockaddr_in *)&place)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
-    assert_int_equal(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)), 0);
-    assert_int_equal(bind(fd, (struct sockaddr *)&place, sizeof place), 0);
-    assert_int_equal(getsockname(fd, (struct sockaddr *)&place, &(socklen_t){sizeof place}), 0);
-    server->entry.address = socket_address(&place);
-    return fd;
-}
-
 static void a_dialler_backs_off_and_may_start_first(void **state)
 {
     (void)state;
     server = probe_new(1, usual);
     client = probe_new(2, usual);
-    int reserved = reserve_port();
+    int reserved = raw_reserve(&server->entry.address);
     uint64_t start = clock_us();
     probe_dial(client, server);
     assert_true(driver_dial_local(client->driver, rig_path("local"), NULL));
