@@ -28,9 +28,10 @@ bool routes_add(unsigned tunnel, struct error *err)
     struct rtmsg *route =
         netlink_begin(&request, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_REPLACE, sizeof(*route));
 
+    /* With link scope, the kernel could take this for the way to a gateway that the host adds. */
     *route = (struct rtmsg){.rtm_family = AF_INET,
                             .rtm_protocol = RTPROT_STATIC,
-                            .rtm_scope = RT_SCOPE_LINK,
+                            .rtm_scope = RT_SCOPE_UNIVERSE,
                             .rtm_type = RTN_UNICAST};
     mnl_attr_put_u32(&request.message, RTA_TABLE, ROUTES_TABLE);
     mnl_attr_put_u32(&request.message, RTA_OIF, tunnel);

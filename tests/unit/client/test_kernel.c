@@ -9,6 +9,7 @@
 
 #include "client-xdp/pump.h"
 #include "client-xdp/system/device.h"
+#include "client-xdp/system/monitor.h"
 #include "client-xdp/system/protection.h"
 #include "client-xdp/system/routes.h"
 #include "tests/unit/client/rig.h"
@@ -285,6 +286,29 @@ static void the_host_may_change_under_the_daemon(void **state)
     assert_contains(err.text, "up0 is gone");
 }
 
+static void follow(void *calls)
+{
+    ++*(int *)calls;
+    assert_works(protection_follow(&protection, &relay, &channel, &err));
+}
+
+static void following_a_change_comes_to_rest(void **state)
+{
+    int calls = 0;
+    struct event_base *loop = loop_new(false, &err);
+    struct monitor *monitor = monitor_new(loop, follow, &calls, &err);
+    (void)state;
+
+    assert_works(monitor);
+    assert_true(shell("ip rule delete priority 74"));
+    for (int turn = 0; turn < 100; turn++)
+        event_base_loop(loop, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+    assert_in_range(calls, 1, 20);
+    assert_true(shell("ip rule | grep -q 7474"));
+    monitor_free(monitor);
+    event_base_free(loop);
+}
+
 static void removal_leaves_the_host_as_it_was(void **state)
 {
     static const char *const traces[] = {"ip link | grep -q tutti0",
@@ -326,6 +350,7 @@ int main(void)
         KERNEL_TEST(protection_outlives_the_daemon),
         KERNEL_TEST(a_second_daemon_is_refused),
         KERNEL_TEST(the_host_may_change_under_the_daemon),
+        KERNEL_TEST(following_a_change_comes_to_rest),
         KERNEL_TEST(removal_leaves_the_host_as_it_was),
         KERNEL_TEST(an_ingress_qdisc_is_refused),
     };
