@@ -2,12 +2,13 @@
 
 #include <assert.h>
 #include <string.h>
+#include <strings.h>
 
 #include "proto/wire/roster_check.h"
 
 static int compare_names(const void *a, const void *b)
 {
-    return strcmp(a, b);
+    return strcasecmp(a, b);
 }
 
 static bool parse_buddies(const struct setting *setting, void *field, const char *text,

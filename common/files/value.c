@@ -100,21 +100,37 @@ static void format_switch(const struct setting *setting, const void *field, char
     snprintf(out, VALUE_TEXT_SIZE, "%s", *(const bool *)field ? "yes" : "no");
 }
 
+/* RFC 3339 in whole seconds, or a bare date for the start of that day in UTC. Negative if bad. */
+static time_t read_date(const char *text)
+{
+    const size_t day_len = strlen("2027-06-30"), clock_len = strlen("2027-06-30T12:00:00");
+    char full[DATE_TEXT_SIZE] = {0}, again[DATE_TEXT_SIZE];
+    if (strlen(text) < day_len || strlen(text) >= sizeof full)
+        return -1;
+    memcpy(full, text, strlen(text) + 1);
+    if (!full[day_len])
+        snprintf(full + day_len, sizeof full - day_len, "T00:00:00Z");
+    for (char *c = full; *c; c++)
+        *c = c == full + day_len && *c == ' ' ? 'T' : (char)toupper((uint8_t)*c);
+
+    struct tm date = {0};
+    const char *rest = strptime(full, "%Y-%m-%dT%H:%M:%S%z", &date);
+    long offset = date.tm_gmtoff;
+    time_t local = rest && !*rest ? timegm(&date) : -1;
+    /* Printing it again shows up a 30th of February, and every loose spelling. */
+    if (local < 0 || strncmp(full, roster_format_date(again, (uint64_t)local), clock_len) != 0)
+        return -1;
+    return local - offset;
+}
+
 static bool parse_date(const struct setting *setting, void *field, const char *text,
                        struct error *err)
 {
-    char full[DATE_TEXT_SIZE], again[DATE_TEXT_SIZE];
-    text_copy_plain(full, sizeof full, text);
-    if (strlen(full) == strlen("2027-06-30"))
-        snprintf(full + strlen(full), sizeof full - strlen(full), "T00:00:00Z");
-    for (char *c = full; *c; c++)
-        *c = (char)toupper(*c);
-    struct tm date = {0};
-    time_t time = strptime(full, "%Y-%m-%dT%H:%M:%S", &date) ? timegm(&date) : -1;
-    /* Printing it again shows up a 30th of February, and every loose spelling. */
-    if (time < 0 || strcmp(full, roster_format_date(again, (uint64_t)time)) != 0)
-        return error_set(err, "expected a date in UTC, as 2027-06-30 or 2027-06-30T12:00:00Z");
-    store(setting, field, (uint64_t)time);
+    time_t unix_s = read_date(text);
+    if (unix_s < 0 || (uint64_t)unix_s > ROSTER_EXPIRES_MAX)
+        return error_set(err, "expected a date, as 2027-06-30, or a time with its zone, as "
+                              "2027-06-30T12:00:00Z or 2027-06-30T14:00:00+02:00");
+    store(setting, field, (uint64_t)unix_s);
     return true;
 }
 

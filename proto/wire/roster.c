@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "proto/crypto/hash.h"
 #include "proto/wire/record.h"
@@ -244,7 +245,7 @@ int roster_find(const struct roster_list *list, const uint8_t key[KEY_SIZE])
 int roster_find_name(const struct roster_list *list, const char *name)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->entries[i].name, name) == 0)
+        if (strcasecmp(list->entries[i].name, name) == 0)
             return (int)i;
     return -1;
 }

@@ -69,7 +69,7 @@ struct roster *roster_hold(struct roster *roster);
 /* NULL is allowed. */
 void roster_release(struct roster *roster);
 
-/* The place on the list, or -1. */
+/* The place on the list, or -1. A name matches in any letter case. */
 int roster_find(const struct roster_list *list, const uint8_t key[KEY_SIZE]);
 int roster_find_name(const struct roster_list *list, const char *name);
 

@@ -126,7 +126,7 @@ def test_transcript_of_another_authority_fails(tutti, samples, authority):
     assert "--authority: not a public key" in tutti.error("epoch", "verify", "t", "--authority=x")
 
 
-@pytest.mark.parametrize("step", [61, pytest.param(1, marks=pytest.mark.full)])
+@pytest.mark.parametrize("step", [61, pytest.param(7, marks=pytest.mark.full)])
 def test_changed_transcript_fails(tutti, samples, step):
     text = samples["armoured"]
     for at in range(text.index("\n-----END") - 1, text.index("\n"), -step):

@@ -92,7 +92,7 @@ def test_a_daemons_text_stays_plain(tutti, mock_daemon, answer, flags):
     done = tutti.run("status", *flags, status=int("error" in answer))
     lines = (done.stdout + done.stderr).split("\n")
     assert all(line.isascii() and line.isprintable() for line in lines)
-    assert all(("]0;x" in line) == ("2J" in line) for line in lines)
+    assert all(("]0;" in line) == ("2J" in line) for line in lines)
     assert any("2J" in line for line in lines)
 
 

@@ -97,18 +97,18 @@ static void read_name(struct command_line *line)
     }
 }
 
-static bool check_name(const struct command_line *line, struct error *err)
+/* Says why the words name no command. */
+static void explain_name(const struct command_line *line, struct error *err)
 {
-    if (line->call.command)
-        return true;
-    if (!line->topic[0])
-        return error_set(err, "%s", line->bad.text[0] ? line->bad.text : "a command is missing");
-    if (is_topic(line->topic))
-        return error_set(err, "`tutti %s` needs a verb", line->topic);
     struct nearest nearest = {.typed = line->topic};
     for (size_t i = 0; i < command_count; i++)
         nearest_offer(&nearest, commands[i].name);
-    return error_set(err, "unknown command `%s`; the nearest is `%s`, and `tutti help` lists all",
+    if (!line->topic[0])
+        error_format(err, "%s", line->bad.text[0] ? line->bad.text : "a command is missing");
+    else if (is_topic(line->topic))
+        error_format(err, "`tutti %s` needs a verb", line->topic);
+    else
+        error_format(err, "unknown command `%s`; the nearest is `%s`, and `tutti help` lists all",
                      line->topic, nearest.word);
 }
 
@@ -165,7 +165,10 @@ int main(int argc, char **argv)
         help_print(stdout, topic);
         return finish(true, &err);
     }
-    if (!check_name(&line, &err) || !check_arguments(&line, &err)) {
+    const struct command *command = line.call.command;
+    if (!command)
+        explain_name(&line, &err);
+    if (!command || !check_arguments(&line, &err)) {
         output_error(&err);
         if (known)
             help_print(stderr, topic);
@@ -175,5 +178,5 @@ int main(int argc, char **argv)
     if (!process_prepare(&err))
         return finish(false, &err);
     signal(SIGPIPE, SIG_DFL); /* so that `tutti ... | head` ends quietly */
-    return finish(line.call.command->run(&line.call, &err), &err);
+    return finish(command->run(&line.call, &err), &err);
 }

@@ -226,7 +226,7 @@ static void bad_values_name_their_line(void **state)
         {"eth0", "eth0 eth1", "f:6: uplink: expected the name of one network interface"},
         {"= relay", "= my relay", "f:7: relay: bad name \"my relay\""},
         {"= 5", "= 1", "f:8: min_anonymity: 1 is out of range"},
-        {"c2", "c2 c2", "f:9: buddies: c2 is repeated"},
+        {"c2", "c2 C2", "f:9: buddies: C2 is repeated"},
         {"10m", "61m", "f:10: session_lifetime: 61m is out of range: it must be from 1s to 1h"},
         {"10m", "999ms", "f:10: session_lifetime: 999ms is out of range"},
         {"debug\n", "debug\n[dataplane]", "f:13: [dataplane] belongs in a file with [relay]"},

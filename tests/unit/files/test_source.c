@@ -42,7 +42,9 @@ static void every_value_reaches_the_roster(void **state)
     assert_address(&roster->guards.entries[roster_find_name(&roster->guards, "g2")].address,
                    "[2001:db8::12]:7200");
     assert_int_equal(roster->members.count, 3);
-    assert_in_range(roster_find_name(&roster->members, "Ada@Lab"), 0, 2);
+    int place = roster_find_name(&roster->members, "ada@lab");
+    assert_in_range(place, 0, 2);
+    assert_string_equal(roster->members.entries[place].name, "Ada@Lab");
     roster_release(roster);
 }
 
@@ -73,6 +75,8 @@ static void loose_spellings_sign_to_the_same(void **state)
         {"c1 = <4>\nc2 = <5>", "c2=<5>\nc1=\"<4>\""},
         {" 10.0.0.", ",\t10.0.0."},
         {"T12:00:00Z", "t12:00:00z"},
+        {"T12:00:00Z", " 17:30:00+05:30"},
+        {"T12:00:00Z", "T05:00:00 -0700"},
     };
     struct roster *clean = sample_roster();
     for (size_t i = 0; i < COUNT_OF(edits); i++) {
@@ -92,9 +96,9 @@ static void mistakes_name_their_line(void **state)
         {"serial = 7", "", "f:1: [roster] lacks the required key \"serial\""},
         {"[roster]\nserial = 7\nexpires", "#", "f:1: the section [roster] is missing"},
         {"2099", "2026", "f:3: the roster has already expired, at 2026-06-30T12:00:00Z"},
-        {"06-30", "02-30", "f:3: expires: expected a date in UTC"},
-        {"00Z", "00+02:00", "f:3: expires: expected a date in UTC"},
-        {"2099-06-30T12:00:00Z", "06/07/2099", "f:3: expires: expected a date in UTC"},
+        {"06-30", "02-30", "f:3: expires: expected a date"},
+        {"00Z", "00", "f:3: expires: expected a date"},
+        {"2099-06-30T12:00:00Z", "06/07/2099", "f:3: expires: expected a date"},
         {"ity = 3", "ity = 1", "f:5: min_anonymity: 1 is out of range"},
         {"mtu", "mut", "f:9: unknown key \"mut\" in [channel]; the nearest is \"mtu\""},
         {"198.18.0.2", "0.0.0.0", "f:10: resolver must be the address of one host"},
