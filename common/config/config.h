@@ -20,7 +20,7 @@ struct dataplane_settings {
     char lan_port[DEVICE_SIZE], wan_port[DEVICE_SIZE];
     struct prefix lan_address, wan_address;
     struct address wan_gateway; /* may be none */
-    struct core_list cores;     /* the CPUs to poll on; empty to leave that to the scheduler */
+    struct core_list cores;     /* the CPUs to poll on; empty to let the data plane choose */
     bool hugepages, sleep;
 };
 
