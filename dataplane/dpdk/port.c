@@ -1,6 +1,7 @@
 /* Sets a port up, and moves bursts through it. Every frame fits one buffer. */
 #include "dataplane/dpdk/port.h"
 
+#include <rte_dev.h>
 #include <rte_errno.h>
 #include <rte_ethdev.h>
 #include <unistd.h>
@@ -12,8 +13,8 @@
 #define POOL_CACHE 256
 #define POOL_SIZE (PORT_RECEIVE_RING + PORT_TRANSMIT_RING + 4 * POOL_CACHE)
 /* The kernel frees a dead process's AF_XDP queue a little after its death. */
-#define QUEUE_PATIENCE (5 * SECOND)
-#define QUEUE_RETRY (20 * MILLISECOND)
+#define QUEUE_PAUSE_MIN (50 * MILLISECOND)
+#define QUEUE_PAUSE_MAX (2 * SECOND)
 
 #define PORT_COUNTERS(X, side) \
     X(PORT_RECEIVED, side "_frames_received") \
@@ -31,7 +32,8 @@ struct port {
     struct outlet outlet;
     uint16_t id;
     enum side side;
-    bool has_socket, stuck;
+    struct rte_device *device;
+    bool has_socket, unbound, stuck;
     struct mac mac;
     struct rte_mempool *pool;
     uint16_t queued;
@@ -117,14 +119,15 @@ static bool make_pool(struct port *port, struct error *err)
     return check(port->pool ? 0 : -rte_errno, "get its buffers", err);
 }
 
-static int set_up_receiving(struct port *port, uint16_t ring)
+static bool set_up_receiving(struct port *port, uint16_t ring, struct error *err)
 {
-    for (uint64_t give_up = clock_us() + QUEUE_PATIENCE;; usleep(QUEUE_RETRY)) {
-        int result = rte_eth_rx_queue_setup(port->id, 0, ring, rte_eth_dev_socket_id(port->id),
-                                            NULL, port->pool);
-        if (result == 0 || !port->has_socket || clock_us() >= give_up)
-            return result;
-    }
+    int result = rte_eth_rx_queue_setup(port->id, 0, ring, rte_eth_dev_socket_id(port->id), NULL,
+                                        port->pool);
+    port->unbound = result != 0 && port->has_socket;
+    if (port->unbound)
+        return error_set(err, "cannot bind to the interface: another process has it, or this one "
+                              "lacks the privilege");
+    return check(result, "set its receive queue up", err);
 }
 
 static bool start(struct port *port, struct error *err)
@@ -134,6 +137,7 @@ static bool start(struct port *port, struct error *err)
     if (!check(rte_eth_dev_info_get(port->id, &info), "ask its driver", err) ||
         !check(rte_eth_macaddr_get(port->id, &mac), "read its MAC address", err))
         return false;
+    port->device = info.device;
     port->mac = mac_at(mac.addr_bytes);
     port->has_socket =
         !strcmp(info.driver_name, "net_af_xdp") || !strcmp(info.driver_name, "net_af_packet");
@@ -142,26 +146,31 @@ static bool start(struct port *port, struct error *err)
     return check(rte_eth_dev_configure(id, 1, 1, &(struct rte_eth_conf){0}), "configure it", err) &&
            check(rte_eth_dev_adjust_nb_rx_tx_desc(id, &receive, &transmit), "size its rings",
                  err) &&
-           make_pool(port, err) &&
-           check(set_up_receiving(port, receive), "take its receive queue", err) &&
+           make_pool(port, err) && set_up_receiving(port, receive, err) &&
            check(rte_eth_tx_queue_setup(id, 0, transmit, rte_eth_dev_socket_id(id), NULL),
-                 "take its transmit queue", err) &&
+                 "set its transmit queue up", err) &&
            check(rte_eth_dev_start(id), "start it", err);
 }
 
 struct port *port_open(const char *device, enum side side, struct error *err)
 {
-    uint16_t id = find(device);
-    if (id == RTE_MAX_ETHPORTS) {
-        error_format(err, "%s: DPDK has no such port (is a PCI device bound to vfio-pci?)", device);
-        return NULL;
+    error_format(err, "DPDK has no such port (is a PCI device bound to vfio-pci?)");
+    uint64_t pause = QUEUE_PAUSE_MIN;
+    for (uint16_t id; (id = find(device)) != RTE_MAX_ETHPORTS; pause *= 2) {
+        struct port *port = mem_new(1, sizeof *port);
+        *port = (struct port){.outlet = {claim}, .id = id, .side = side};
+        if (start(port, err))
+            return port;
+        /* After a failed bind, af_xdp works again only when it is probed anew. */
+        struct rte_device *again = port->unbound && pause <= QUEUE_PAUSE_MAX ? port->device : NULL;
+        port_close(port);
+        if (!again)
+            break;
+        usleep((useconds_t)pause);
+        if (rte_dev_remove(again) != 0 || rte_dev_probe(device) != 0)
+            break;
     }
-    struct port *port = mem_new(1, sizeof *port);
-    *port = (struct port){.outlet = {claim}, .id = id, .side = side};
-    if (start(port, err))
-        return port;
     error_format_prefix(err, "%s", device);
-    port_close(port);
     return NULL;
 }
 

@@ -17,6 +17,18 @@
 #define INTERFACE_ARGUMENT ",iface="
 #define PROGRAM "xsk_def_prog"
 
+/* libbpf remarks on libxdp's program at every start. */
+PRINTF_LIKE(2, 0)
+static int write_log(enum libbpf_print_level level, const char *format, va_list values)
+{
+    char text[300];
+    vsnprintf(text, sizeof text, format, values);
+    if (level != LIBBPF_DEBUG)
+        log_write(level == LIBBPF_WARN ? NOTE_WARNING : NOTE_DEBUG, "%.*s",
+                  (int)strcspn(text, "\n"), text);
+    return 0;
+}
+
 static bool remove_stale(int index, const char *name, uint32_t mode, struct error *err)
 {
     uint32_t id = 0;
@@ -50,6 +62,7 @@ bool xdp_prepare(const char *device, struct error *err)
     if (!index)
         return error_set(err, "interface %s: %s", name, strerror(errno));
 
+    libbpf_set_print(write_log);
     /* The interface is ours alone, and libxdp's dispatcher needs a bpffs that may not be there. */
     setenv("LIBXDP_SKIP_DISPATCHER", "1", 0);
     return remove_stale(index, name, XDP_FLAGS_DRV_MODE, err) &&
