@@ -50,6 +50,11 @@ static bool open_ports(struct dataplane *dataplane, struct error *err)
 {
     const struct dataplane_settings *settings = &dataplane->daemon.config.dataplane;
     struct eal_options eal = {{settings->lan_port, settings->wan_port}, SIDES, settings->hugepages};
+    size_t name_len = eal_device_name_length(settings->lan_port);
+    if (name_len == eal_device_name_length(settings->wan_port) &&
+        !strncmp(settings->lan_port, settings->wan_port, name_len))
+        return error_set(err, "lan_port and wan_port are one device, %.*s: each needs its own",
+                         (int)name_len, settings->lan_port);
     if (!xdp_prepare(settings->lan_port, err) || !xdp_prepare(settings->wan_port, err))
         return false;
     /* DPDK makes an empty folder there, whatever it is told. */

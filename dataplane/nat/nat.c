@@ -48,7 +48,7 @@ struct nat {
 
 struct nat *nat_new(struct subnet lan, struct subnet wan, struct rng *rng, struct error *err)
 {
-    struct nat *nat = mem_new_secret(1, sizeof *nat);
+    struct nat *nat = mem_new(1, sizeof *nat);
     nat->lan = lan;
     nat->wan = wan;
     nat->mtu = MTU_MIN;
@@ -62,9 +62,11 @@ struct nat *nat_new(struct subnet lan, struct subnet wan, struct rng *rng, struc
 
 void nat_free(struct nat *nat)
 {
-    if (nat)
-        flows_free(nat->flows);
-    mem_free_secret(nat);
+    if (!nat)
+        return;
+    flows_free(nat->flows);
+    mem_wipe(nat, sizeof *nat);
+    free(nat);
 }
 
 void nat_set_mtu(struct nat *nat, size_t mtu)

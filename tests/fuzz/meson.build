@@ -10,6 +10,9 @@ fuzzers = {
   'roster_source': [],
   'transcript': [],
 }
+if have_dataplane
+  fuzzers += {'lan': dataplane_rig, 'slot_packet': dataplane_rig, 'wan': dataplane_rig}
+endif
 
 fuzz_support = static_library('fuzz', 'fuzz.c', dependencies: samples, build_by_default: false)
 
