@@ -278,6 +278,7 @@ uint64_t nat_tick(struct nat *nat, uint64_t now)
 
 struct counter_set nat_counters(const struct nat *nat)
 {
+    /* NOLINTNEXTLINE(bugprone-suspicious-missing-comma): IPV4_COUNTERS joins its names. */
     static const char *const names[] = {NAT_COUNTERS(COUNTER_NAME)};
     return (struct counter_set){names, nat->counters, NAT_COUNTER_COUNT};
 }
