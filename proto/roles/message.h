@@ -1,6 +1,8 @@
 /* Sending and reading link messages, and the greeting with which every link opens. */
 #pragma once
 
+#include <string.h>
+
 #include "proto/roles/host.h"
 #include "proto/wire/link.pb-c.h"
 #include "proto/wire/record.h"

@@ -61,6 +61,9 @@ static inline struct cell_layout cell_layout_of(size_t members, size_t slots,
 
 enum pad_stream { PAD_REQUESTS, PAD_DATA, PAD_STREAMS };
 
+/* The most of one stream that a data plane may ask for ahead. */
+#define PAD_WINDOW_MAX ((size_t)2 * 1024 * 1024)
+
 /* Where a round's requests begin in the request pad. */
 static inline uint64_t request_pad_offset(size_t slots, uint64_t round)
 {

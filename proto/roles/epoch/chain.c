@@ -120,7 +120,7 @@ void chain_free(struct chain *chain)
     free(chain);
 }
 
-static void hash_step(uint8_t hash[HASH_SIZE], const Pb__ShuffleStep *step)
+void chain_hash_step(uint8_t hash[HASH_SIZE], const Pb__ShuffleStep *step)
 {
     struct hasher hasher;
     hasher_init(&hasher, "shuffle step", HASH_SIZE);
@@ -134,7 +134,7 @@ void chain_hash(uint8_t out[HASH_SIZE], const Pb__Shuffle *shuffle, size_t steps
 {
     hash_bytes(out, "shuffle input", shuffle->input.data, shuffle->input.len);
     for (size_t i = 0; i < steps; i++)
-        hash_step(out, shuffle->steps[i]);
+        chain_hash_step(out, shuffle->steps[i]);
 }
 
 static const uint8_t *list_before(const struct chain *chain, const Pb__Shuffle *shuffle,
@@ -205,7 +205,7 @@ bool chain_verify(struct chain *chain, const Pb__Shuffle *shuffle, const struct 
         if (i != trusted && !shuffle_verify(chain->id, chain->count, list_before(chain, shuffle, i),
                                             step->list.data, step->proof.data, err))
             return error_prefix(err, "the step of guard %s", roster->guards.entries[i].name);
-        hash_step(chain->id, step);
+        chain_hash_step(chain->id, step);
     }
     memcpy(chain->list, list_before(chain, shuffle, shuffle->n_steps),
            shuffle_list_size(chain->count));

@@ -8,7 +8,6 @@
 #include "proto/wire/roster.h"
 
 #define CHAIN_VERSION 1
-#define CHAIN_NONCE_SIZE 16
 
 struct chain {
     uint8_t relay[KEY_SIZE];
@@ -37,5 +36,6 @@ bool chain_verify(struct chain *chain, const Pb__Shuffle *shuffle, const struct 
 
 /* The hash of the input and the first `steps` steps. That of all the steps is the shuffle's id. */
 void chain_hash(uint8_t out[HASH_SIZE], const Pb__Shuffle *shuffle, size_t steps);
+void chain_hash_step(uint8_t hash[HASH_SIZE], const Pb__ShuffleStep *step);
 /* Whether a step has the sizes that `count` members call for. */
 bool chain_step_fits(const Pb__ShuffleStep *step, size_t count);

@@ -1,0 +1,320 @@
+/* A client's link to control, its roster, and its life from joining to leaving. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "proto/roles/client/state.h"
+
+#define LEAVE_WAIT (3 * SECOND)
+/* A timer this late means that the host slept or froze, which excuses being thrown out soon after.
+ */
+#define SLEEP_SIGN (50 * MILLISECOND)
+#define SLEEP_EXCUSE (15 * SECOND)
+
+static struct client *client_of(struct party *party)
+{
+    return CONTAINER_OF(party, struct client, party);
+}
+
+void client_alarm(struct client *client, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(client->alarm.text, sizeof client->alarm.text, format, arguments);
+    va_end(arguments);
+    client_count(client, CLIENT_ALARMS);
+    host_note(client->host, NOTE_ALARM, "%s", client->alarm.text);
+}
+
+void client_note_time(struct client *client, struct moment now)
+{
+    if (now.us > client->due && now.us - client->due > SLEEP_SIGN)
+        client->slept_at = now.us;
+}
+
+void client_thrown_out(struct client *client, const char *how, struct moment now)
+{
+    if (!client->slept_at || now.us > client->slept_at + SLEEP_EXCUSE)
+        client_alarm(client,
+                     "thrown out while this host was running, so the relay may have learned "
+                     "which connections were its: %s",
+                     how);
+}
+
+static const struct roster_entry *find_relay(const struct roster *roster, const char *name,
+                                             struct error *err)
+{
+    int place = name[0] ? roster_find_name(&roster->relays, name) : 0;
+    if (place < 0)
+        error_format(err, "roster %" PRIu64 " has no relay named %s", roster->serial, name);
+    return place < 0 ? NULL : &roster->relays.entries[place];
+}
+
+bool client_load_roster(struct client *client, struct roster *roster, struct moment now,
+                        struct error *err)
+{
+    if (!roster_succeeds(roster, client->roster, now.unix_s, err))
+        return false;
+    /* Left to choose, we stay with the relay that we have. */
+    int same = client->settings.relay[0] ? -1 : roster_find(&roster->relays, client->relay->key);
+    const struct roster_entry *relay =
+        same < 0 ? find_relay(roster, client->settings.relay, err) : &roster->relays.entries[same];
+    if (!relay)
+        return false;
+    if (memcmp(relay->key, client->relay->key, KEY_SIZE) != 0)
+        client->sequence = 0;
+    roster_release(client->roster);
+    client->roster = roster_hold(roster);
+    client->relay = relay;
+    client->dialled = false;
+    client->host->store_roster(client->host, roster);
+    host_note(client->host, NOTE_INFO, "took up roster %" PRIu64, roster->serial);
+    return true;
+}
+
+static void finish_leaving(struct client *client)
+{
+    client->presence = LEFT;
+    offers_clear(client, 0);
+    epoch_free(&client->current);
+    epoch_free(&client->previous);
+    join_forget_sessions(client);
+    persona_close(client);
+}
+
+void client_leave(struct client *client, struct moment now)
+{
+    if (client->presence != STAYING)
+        return;
+    client->presence = LEAVING;
+    client->leave_by = now.us + LEAVE_WAIT;
+    Pb__Empty leave = PB__EMPTY__INIT;
+    if (client->welcome)
+        SEND(client->host, client->control, LEAVE, leave, &leave);
+    else if (!client->current)
+        finish_leaving(client);
+}
+
+bool client_has_left(const struct client *client)
+{
+    return client->presence == LEFT;
+}
+
+void client_rejoin(struct client *client, struct moment now)
+{
+    if (client->presence == STAYING)
+        return;
+    finish_leaving(client);
+    client->presence = STAYING;
+    join_anew(client, now);
+}
+
+void client_new_persona(struct client *client)
+{
+    client->persona->retire = true;
+}
+
+static void take_roster(struct client *client, ProtobufCBinaryData bytes, struct moment now)
+{
+    struct error err;
+    struct roster *newer = message_newer_roster(bytes, client->roster, now);
+    if (newer && !client_load_roster(client, newer, now, &err))
+        host_note(client->host, NOTE_WARNING, "cannot take up a newer roster: %s", err.text);
+    roster_release(newer);
+}
+
+static void take_refusal(struct client *client, const struct error *why, const Pb__Message *message,
+                         struct moment now)
+{
+    if (strcmp(why->text, client->refusal.text) != 0)
+        host_note(client->host, NOTE_WARNING, "control: %s", why->text);
+    client->refusal = *why;
+    if (message->kind_case == PB__MESSAGE__KIND_REFUSAL)
+        take_roster(client, message->refusal->roster, now);
+}
+
+static void take_welcome(struct client *client, const Pb__Message *message, struct moment now)
+{
+    struct error why;
+    if (!greeting_accepted(client->host, client->control, message, &why)) {
+        take_refusal(client, &why, message, now);
+        return;
+    }
+    client->welcome = true;
+    client->refusal.text[0] = '\0';
+    client->relay_serial = message->welcome->roster_serial;
+    client->host->admit(client->host, client->control, MESSAGE_MAX);
+    join_send(client);
+
+    Pb__Empty leave = PB__EMPTY__INIT;
+    Pb__Signed complaint = statement_view(&client->complaint);
+    if (client->complaint.body.len)
+        SEND(client->host, client->control, COMPLAINT, complaint, &complaint);
+    if (client->presence == LEAVING)
+        SEND(client->host, client->control, LEAVE, leave, &leave);
+}
+
+static void take_notice(struct client *client, const Pb__Notice *notice, struct moment now)
+{
+    char text[200];
+    text_copy_plain(text, sizeof text, notice->text);
+    if (notice->kind == NOTICE_SERVICE)
+        error_format(&client->service, "%s", text);
+    if (notice->instance != client->instance)
+        return;
+    if (client->presence == LEAVING &&
+        (notice->kind == NOTICE_RELEASED || notice->kind == NOTICE_REMOVED)) {
+        finish_leaving(client);
+    } else if (client->presence == STAYING && notice->kind == NOTICE_REMOVED) {
+        host_note(client->host, NOTE_WARNING, "the relay says that this client %s", text);
+        if (client->current && client->current->instance == client->instance)
+            client_thrown_out(client, "the relay says so", now);
+        join_anew(client, now);
+    }
+}
+
+static void obey(struct client *client, const Pb__Message *message, struct moment now)
+{
+    struct error why;
+    switch (message->kind_case) {
+    case PB__MESSAGE__KIND_OFFER:
+        offer_take(client, message->offer, now);
+        break;
+    case PB__MESSAGE__KIND_NOTICE:
+        take_notice(client, message->notice, now);
+        break;
+    case PB__MESSAGE__KIND_CHECKPOINT:
+        round_take_checkpoint(client, message->checkpoint);
+        break;
+    case PB__MESSAGE__KIND_ROSTER:
+        take_roster(client, message->roster->roster, now);
+        if (record_equals(message->roster->roster, client->roster->bytes.data,
+                          client->roster->bytes.len))
+            client->relay_serial = client->roster->serial;
+        break;
+    case PB__MESSAGE__KIND_REFUSAL:
+        greeting_reason(&why, message->refusal);
+        take_refusal(client, &why, message, now);
+        break;
+    default:
+        break;
+    }
+}
+
+static void on_link_up(struct party *party, struct link *link, struct moment now)
+{
+    (void)now;
+    struct client *client = client_of(party);
+    if (client->control)
+        client->host->close(client->host, client->control);
+    client->control = link;
+    client->welcome = false;
+    greeting_open(client->host, link, PURPOSE_MEMBER, client->roster);
+}
+
+static void on_receive(struct party *party, struct link *link, const uint8_t *bytes, size_t len,
+                       struct moment now)
+{
+    struct client *client = client_of(party);
+    client_note_time(client, now);
+    Pb__Message *message = message_read(client->host, link, bytes, len);
+    if (message && link == client->control)
+        (client->welcome ? obey : take_welcome)(client, message, now);
+    record_free(message);
+}
+
+static void on_link_down(struct party *party, struct link *link, struct moment now)
+{
+    (void)now;
+    struct client *client = client_of(party);
+    if (link != client->control)
+        return;
+    client->control = NULL;
+    client->welcome = false;
+    client->service.text[0] = '\0';
+}
+
+static uint64_t on_tick(struct party *party, struct moment now)
+{
+    struct client *client = client_of(party);
+    client_note_time(client, now);
+    if (!client->dialled)
+        client->host->dial(client->host, client->relay, 1);
+    client->dialled = true;
+    if (client->welcome && client->relay_serial < client->roster->serial) {
+        message_send_roster(client->host, client->control, client->roster);
+        client->relay_serial = client->roster->serial;
+    }
+    if (client->presence == LEAVING && now.us >= client->leave_by)
+        finish_leaving(client);
+
+    uint64_t join_due = join_tend(client, now), follow_due = follow_tend(client, now);
+    client->due =
+        MIN(MIN(join_due, follow_due), client->presence == LEAVING ? client->leave_by : NEVER);
+    return client->due;
+}
+
+struct client *client_new(struct host *host, struct client_io *io, const struct identity *identity,
+                          struct roster *roster, const struct client_settings *settings,
+                          struct error *err)
+{
+    const struct roster_entry *relay = find_relay(roster, settings->relay, err);
+    if (!relay)
+        return NULL;
+    for (size_t i = 0; i < settings->buddy_count; i++) {
+        if (roster_find_name(&roster->members, settings->buddies[i]) < 0) {
+            error_format(err, "the buddy %s is not on roster %" PRIu64, settings->buddies[i],
+                         roster->serial);
+            return NULL;
+        }
+    }
+    struct client *client = mem_new(1, sizeof *client);
+    client->party = (struct party){on_link_up, on_receive, on_link_down, on_tick};
+    client->host = host;
+    client->io = io;
+    client->identity = identity;
+    client->settings = *settings;
+    client->roster = roster_hold(roster);
+    client->relay = relay;
+    client->due = NEVER;
+
+    client->persona = mem_new_secret(1, sizeof *client->persona);
+    rng_fill(host->rng, &client->persona->chain, sizeof client->persona->chain);
+    client->exchange = mem_new_secret(1, sizeof *client->exchange);
+    client->exchange->inbox = ring_new(INBOX_PARTS, sizeof(struct inbox_part));
+    client->endpoint = endpoint_new(client->exchange, &client->persona->chain);
+    return client;
+}
+
+void client_free(struct client *client)
+{
+    if (!client)
+        return;
+    offers_clear(client, 0);
+    epoch_free(&client->current);
+    epoch_free(&client->previous);
+    join_forget_sessions(client);
+    blob_clear(&client->complaint.body);
+    blob_clear(&client->checkpoint.body);
+    endpoint_free(client->endpoint);
+    ring_free(client->exchange->inbox);
+    mem_free_secret(client->exchange);
+    mem_free_secret(client->persona);
+    roster_release(client->roster);
+    free(client);
+}
+
+struct party *client_party(struct client *client)
+{
+    return &client->party;
+}
+
+struct endpoint *client_endpoint(struct client *client)
+{
+    return client->endpoint;
+}
+
+const struct roster_entry *client_relay(const struct client *client)
+{
+    return client->relay;
+}

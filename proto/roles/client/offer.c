@@ -1,0 +1,177 @@
+/* An epoch that control offers. We take it only if every guard has signed it, it is newer than any
+ * before, and its shuffle has served no other: else a slot that fell silent with a member would
+ * name its owner. */
+#include <inttypes.h>
+
+#include "proto/crypto/ct.h"
+#include "proto/roles/client/state.h"
+
+void epoch_free(struct client_epoch **held)
+{
+    struct client_epoch *epoch = *held;
+    if (!epoch)
+        return;
+    roster_release(epoch->roster);
+    mem_free_secret(epoch->pair_keys);
+    free(epoch->places);
+    free(epoch->arrivals);
+    mem_wipe(epoch->past, (epoch->pipeline + 1) * sizeof *epoch->past);
+    free(epoch->past);
+    free(epoch->cells);
+    mem_free_secret(epoch);
+    *held = NULL;
+}
+
+void offers_clear(struct client *client, size_t from)
+{
+    for (size_t i = from; i < OFFERS_MAX; i++)
+        epoch_free(&client->offers[i]);
+}
+
+static struct client_epoch *epoch_new(struct client *client, const struct descriptor *descriptor)
+{
+    struct client_epoch *epoch = mem_new_secret(1, sizeof *epoch);
+    epoch->sequence = descriptor->record->sequence;
+    epoch->instance = client->instance;
+    memcpy(epoch->id, descriptor->id, HASH_SIZE);
+    memcpy(epoch->head.hash, descriptor->id, HASH_SIZE);
+    epoch->roster = roster_hold(client->roster);
+    epoch->pipeline = client->roster->channel.pipeline;
+    epoch->guards = client->roster->guards.count;
+    epoch->members = descriptor->members;
+    epoch->slots = descriptor->slots;
+    epoch->introduce = UINT64_MAX;
+    epoch->places = mem_copy(descriptor->record->members, epoch->members * sizeof *epoch->places);
+    epoch->pair_keys = mem_new_secret(epoch->members, sizeof *epoch->pair_keys);
+    epoch->arrivals = mem_new(epoch->pipeline, sizeof *epoch->arrivals);
+    epoch->past = mem_new(epoch->pipeline + 1, sizeof *epoch->past);
+    epoch->cells = mem_new(epoch->pipeline, sizeof *epoch->cells);
+    return epoch;
+}
+
+static struct client_session *find_self(struct client *client, struct client_epoch *epoch,
+                                        const struct descriptor *descriptor)
+{
+    for (epoch->place = 0; epoch->place < epoch->members; epoch->place++) {
+        if (memcmp(epoch_identity(epoch, epoch->place), client->identity->key, KEY_SIZE) != 0)
+            continue;
+        const uint8_t *point = descriptor->record->member_points.data + epoch->place * POINT_SIZE;
+        for (size_t i = 0; i < COUNT_OF(client->sessions); i++)
+            if (client->sessions[i] &&
+                memcmp(client->sessions[i]->session->dh.point, point, POINT_SIZE) == 0)
+                return client->sessions[i];
+    }
+    return NULL;
+}
+
+static bool shuffle_unused(const struct client_session *held, const struct descriptor *descriptor,
+                           struct error *err)
+{
+    for (size_t i = 0; i < held->base_count; i++)
+        if (memcmp(held->bases[i], descriptor_base(descriptor), POINT_SIZE) == 0)
+            return error_set(err, "its shuffle has served another epoch");
+    return held->base_count < SESSION_SHUFFLES_MAX ||
+           error_set(err, "the relay does not take up new session keys");
+}
+
+static bool find_slot(struct client_epoch *epoch, const struct session *session,
+                      const struct descriptor *descriptor, struct error *err)
+{
+    uint8_t point[POINT_SIZE] = {0};
+    uint64_t found = 0;
+    bool good = group_mul(point, session->shuffle.secret, descriptor_base(descriptor));
+    for (size_t i = 0; i < epoch->slots; i++) {
+        const uint8_t *pseudonym = descriptor_pseudonym(descriptor, i);
+        uint8_t difference = 0;
+        for (size_t j = 0; j < POINT_SIZE; j++)
+            difference |= point[j] ^ pseudonym[j];
+        uint64_t match = ct_mask_equal(difference, 0);
+        epoch->slot |= i & match;
+        found += 1 & match;
+    }
+    good &= group_mul(point, session->shuffle.secret, descriptor->record->relay_point.data);
+    keys_slot(&epoch->slot_keys, point, epoch->id);
+    mem_wipe(point, sizeof point);
+    return (good && found == 1) || error_set(err, "its shuffle lacks this client's pseudonym");
+}
+
+static bool derive_shared(struct client_epoch *epoch, struct client_session *held,
+                          const Pb__Descriptor *record, struct error *err)
+{
+    uint8_t shared[POINT_SIZE];
+    const uint8_t *secret = held->session->dh.secret;
+    bool good = true;
+    memo_begin(&held->shared, epoch->guards + epoch->members);
+    for (size_t i = 0; good && i < epoch->guards; i++) {
+        good =
+            memo_shared(&held->shared, shared, secret, record->guard_points.data + i * POINT_SIZE);
+        keys_pad(&epoch->pads[i], shared, epoch->id);
+    }
+    for (size_t i = 0; good && i < epoch->members; i++) {
+        good =
+            memo_shared(&held->shared, shared, secret, record->member_points.data + i * POINT_SIZE);
+        keys_pair(epoch->pair_keys[i], shared, epoch->id);
+    }
+    memo_end(&held->shared);
+    mem_wipe(shared, sizeof shared);
+    return good || error_set(err, "one of its keys is no point of the group");
+}
+
+static bool acceptable(const struct client *client, const struct descriptor *descriptor,
+                       const Pb__Offer *offer, struct error *err)
+{
+    if (!record_equals(descriptor->record->relay, client->relay->key, KEY_SIZE))
+        return error_set(err, "it is another relay's");
+    if (descriptor->record->sequence <= client->sequence)
+        return error_set(err, "its sequence number does not rise");
+    if (offer->link_secret.len != KEY_SIZE)
+        return error_set(err, "its link secret is malformed");
+    return descriptor_signed(descriptor, offer->signatures, client->roster, err) &&
+           descriptor_relay_proven(descriptor, err);
+}
+
+static void keep(struct client *client, struct client_epoch *epoch, struct moment now)
+{
+    offers_clear(client, OFFERS_MAX - 1);
+    for (size_t i = OFFERS_MAX - 1; i > 0; i--)
+        client->offers[i] = client->offers[i - 1];
+    client->offers[0] = epoch;
+    client->sequence = epoch->sequence;
+    /* At once: this tells the data plane where we are, and its first poll may have come already. */
+    epoch->ask_at = now.us;
+
+    Pb__Sequence ready = PB__SEQUENCE__INIT;
+    ready.sequence = epoch->sequence;
+    SEND(client->host, client->control, READY, ready, &ready);
+}
+
+/* An offer that crossed with a new roster or session of ours is stale, and no sign of an attack. */
+void offer_take(struct client *client, const Pb__Offer *offer, struct moment now)
+{
+    struct error err = {"it lacks this client's present keys"};
+    struct descriptor descriptor = {0};
+    struct client_epoch *epoch = NULL;
+    struct client_session *held = NULL;
+    if (roster_in_force(client->roster, now.unix_s, &err) &&
+        descriptor_parse(&descriptor, offer->epoch, client->roster, &err)) {
+        epoch = epoch_new(client, &descriptor);
+        held = find_self(client, epoch, &descriptor);
+    }
+    if (held && acceptable(client, &descriptor, offer, &err) &&
+        shuffle_unused(held, &descriptor, &err) &&
+        find_slot(epoch, held->session, &descriptor, &err) &&
+        derive_shared(epoch, held, descriptor.record, &err)) {
+        memcpy(held->bases[held->base_count++], descriptor_base(&descriptor), POINT_SIZE);
+        epoch->session_number = held->number;
+        keys_link(&epoch->link, offer->link_secret.data, epoch->id);
+        keep(client, epoch, now);
+    } else {
+        client_count(client, CLIENT_OFFERS_REFUSED);
+        if (held)
+            client_alarm(client, "refused epoch %" PRIu64 ": %s", epoch->sequence, err.text);
+        else
+            host_note(client->host, NOTE_INFO, "passed over an epoch: %s", err.text);
+        epoch_free(&epoch);
+    }
+    descriptor_clear(&descriptor);
+}

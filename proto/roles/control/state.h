@@ -1,0 +1,233 @@
+/* What the parts of control share. Links only record what they are told; after each batch of
+ * events, plan.c compares what runs with what should, and acts on the difference. */
+#pragma once
+
+#include "proto/roles/control/control.h"
+#include "proto/roles/epoch/descriptor.h"
+#include "proto/roles/message.h"
+
+/* Spares for the members of now, and for those of the next epoch. */
+#define POOL_MAX (2 * (SPARES_MAX + 1))
+#define DATAPLANE_COUNTERS_MAX 256
+
+#define CONTROL_COUNTERS(X) \
+    X(CONTROL_EPOCHS, "epochs") \
+    X(CONTROL_ABANDONED, "epochs_abandoned") \
+    X(CONTROL_SHUFFLES, "shuffles") \
+    X(CONTROL_FAILURES, "guard_failures") \
+    X(CONTROL_JOINS, "joins") \
+    X(CONTROL_RENEWALS, "session_renewals") \
+    X(CONTROL_LEAVES, "leaves") \
+    X(CONTROL_DEPARTURES, "departures") \
+    X(CONTROL_COMPLAINTS, "complaints") \
+    X(CONTROL_REFUSED, "links_refused")
+enum { CONTROL_COUNTERS(COUNTER_ID) CONTROL_COUNTER_COUNT };
+
+struct member_session {
+    uint64_t serial; /* control's name for it; 0 for none */
+    struct statement statement;
+    struct session_points points;
+};
+
+/* A member's place in an epoch. */
+struct seat {
+    bool taken;
+    uint64_t instance, serial;
+};
+
+struct member {
+    struct link *link;
+    uint64_t instance;
+    struct member_session sessions[2]; /* the newest, and the one that it is to replace */
+    uint64_t joined_at, renew_by;
+    bool leaving, ready;
+    uint64_t offers_open;
+    struct seat running, pending;
+    uint64_t awaited_until; /* it has a seat but no link, and may be back in a moment */
+
+    uint64_t held_until;
+    unsigned strikes, flaps;
+    uint64_t busy_until; /* limits the rate of its messages */
+};
+
+struct guard_peer {
+    struct link *link;
+    bool welcome;
+    struct statement session; /* empty until it has sent one */
+    uint8_t point[POINT_SIZE];
+    struct error refusal;
+};
+
+/* The sessions that go into a shuffle. */
+struct lineup {
+    unsigned references;
+    uint64_t generation;
+    size_t count;
+    uint64_t *serials; /* by place on the roster; 0 for a member who is not in it */
+    uint8_t guard_points[GUARDS_MAX * POINT_SIZE];
+    struct blob input; /* a ShuffleInput */
+};
+
+struct shuffle {
+    uint64_t number, began;
+    struct lineup *lineup;
+    size_t steps;
+    struct blob lists[GUARDS_MAX], proofs[GUARDS_MAX];
+    unsigned checked; /* a bit for each guard */
+    bool ready;
+    uint8_t id[HASH_SIZE];
+};
+
+/* An epoch that runs, or is on its way. */
+struct launch {
+    struct epoch_summary summary;
+    enum { SIGNING, OFFERED, STARTING, RUNNING } stage;
+    struct roster *roster;
+    uint64_t generation; /* 0 for one that an earlier control started */
+    uint8_t *identities;
+
+    struct shuffle *shuffle;
+    struct blob descriptor;
+    uint8_t signatures[GUARDS_MAX * SIGNATURE_SIZE];
+    unsigned signed_by;
+    uint8_t link_secret[KEY_SIZE];
+    bool dataplane_ready;
+    bool hurried; /* it starts without waiting for anyone to be ready */
+    bool drain;
+    uint64_t deadline;
+
+    bool complaint;
+    bool dead; /* it can get no more pads */
+    uint64_t all_silent_until;
+};
+
+struct control {
+    struct party party;
+    struct host *host;
+    struct control_records *records;
+    const struct identity *identity;
+    struct control_settings settings;
+    struct roster *roster;
+    bool dialled;
+
+    struct member *members; /* by place on the roster */
+    struct guard_peer guards[GUARDS_MAX];
+    uint64_t serials;    /* the last given to a session or a shuffle */
+    uint64_t generation; /* rises with each guard's session and each roster */
+
+    struct link *dataplane;
+    bool dataplane_welcome, dataplane_known;
+    char trouble[200];
+    uint64_t trouble_since, round_trip, checkpoint_asked_at;
+    struct named_count dataplane_counters[DATAPLANE_COUNTERS_MAX];
+    size_t dataplane_counter_count;
+
+    struct lineup *goal;
+    struct shuffle *pool[POOL_MAX]; /* oldest first */
+    size_t pool_count;
+    uint64_t retry_at, retry_gap;
+    struct error failure;
+
+    struct launch *running, *pending;
+    uint64_t sequence, rotate_to, rotate_at, needed_at;
+    char service[400]; /* what members were last told */
+    counter_t counters[CONTROL_COUNTER_COUNT];
+};
+
+#define EACH_MEMBER(control, each) \
+    for (struct member * (each) = (control)->members; \
+         (each) < (control)->members + (control)->roster->members.count; (each)++)
+
+static inline size_t member_place(const struct control *control, const struct member *member)
+{
+    return (size_t)(member - control->members);
+}
+
+static inline void control_count(struct control *control, size_t counter)
+{
+    counter_add(&control->counters[counter], 1);
+}
+
+/* control.c */
+void control_offer_roster(struct control *control, ProtobufCBinaryData bytes, struct moment now);
+
+/* members.c */
+void members_receive(struct control *control, struct link *link, const Pb__Message *message,
+                     struct moment now);
+void members_link_down(struct control *control, struct member *member, struct moment now);
+/* Throws a member out, and holds it back. `why` follows its name. */
+void members_evict(struct control *control, struct member *member, const char *why,
+                   struct moment now);
+void members_notify(struct control *control, const struct member *member, enum notice kind,
+                    const char *text);
+void members_forget_session(struct member_session *session);
+/* Releases leavers and gives up on the awaited. Returns when to look again. */
+uint64_t members_tend(struct control *control, struct moment now);
+struct member *members_find(const struct control *control, const uint8_t key[KEY_SIZE]);
+bool member_wanted(const struct member *member, struct moment now);
+bool member_keeps(const struct member *member, const struct seat *seat, struct moment now);
+/* Its session in a lineup, if it still holds that one. */
+const struct member_session *member_session_in(const struct control *control,
+                                               const struct member *member,
+                                               const struct lineup *lineup);
+
+/* guards.c */
+void guards_link_up(struct control *control, struct link *link);
+void guards_receive(struct control *control, struct link *link, const Pb__Message *message,
+                    struct moment now);
+void guards_link_down(struct control *control, struct link *link);
+/* The first that is not ready for work, or -1. */
+int guards_first_missing(const struct control *control);
+/* Counts a guard's fault, and puts off the next shuffle. */
+void guards_failed(struct control *control, size_t guard, const char *why, struct moment now);
+
+/* pool.c */
+struct lineup *lineup_of_wanted(struct control *control, struct moment now);
+void lineup_release(struct lineup *lineup);
+void pool_begin(struct control *control, struct moment now);
+void pool_take_step(struct control *control, size_t guard, const Pb__ShuffleAnswer *answer,
+                    struct moment now);
+void pool_take_checked(struct control *control, size_t guard, uint64_t number);
+struct shuffle *pool_find(const struct control *control, uint64_t number);
+void pool_remove(struct control *control, const struct shuffle *shuffle);
+/* Removes and frees it, and tells the guards. */
+void pool_drop(struct control *control, struct shuffle *shuffle);
+void pool_clear(struct control *control);
+void shuffle_free(struct shuffle *shuffle);
+
+/* A shuffle as a record, which points into it. */
+struct shuffle_view {
+    Pb__Shuffle record;
+    Pb__ShuffleStep steps[GUARDS_MAX], *pointers[GUARDS_MAX];
+};
+Pb__Shuffle *shuffle_view(struct shuffle_view *view, const struct shuffle *shuffle);
+
+/* launch.c */
+/* Of the members that have a pending seat. */
+void launch_begin(struct control *control, struct shuffle *shuffle, const char *cause, bool hurried,
+                  struct moment now);
+void launch_take_signature(struct control *control, size_t guard, const Pb__SignAnswer *answer,
+                           struct moment now);
+void launch_take_ready(struct control *control, struct member *member, uint64_t sequence,
+                       struct moment now);
+/* Moves the pending epoch on, or abandons it. Returns when to look again. */
+uint64_t launch_tend(struct control *control, bool can_drain, struct moment now);
+/* Unless the data plane was told to start it. */
+void launch_abandon(struct control *control);
+void launch_take_running(struct control *control, const Pb__Running *running, struct moment now);
+void launch_end_running(struct control *control);
+void launch_end_pending(struct control *control);
+
+/* dataplane.c */
+void dataplane_link_up(struct control *control, struct link *link);
+void dataplane_receive(struct control *control, const Pb__Message *message, struct moment now);
+void dataplane_link_down(struct control *control);
+void dataplane_configure(struct control *control);
+void dataplane_ask_checkpoint(struct control *control, struct moment now);
+
+/* plan.c */
+uint64_t plan_tick(struct control *control, struct moment now);
+
+/* status.c */
+/* Why no traffic can flow, whoever joins. */
+bool status_stopped(const struct control *control, struct moment now, struct error *why);

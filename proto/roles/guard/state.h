@@ -1,0 +1,87 @@
+/* What the parts of a guard share. */
+#pragma once
+
+#include "proto/roles/epoch/descriptor.h"
+#include "proto/roles/guard/guard.h"
+#include "proto/roles/message.h"
+#include "proto/wire/grant.h"
+
+/* Bounds for each relay. */
+#define GUARD_SHUFFLES_MAX 32
+#define GUARD_EPOCHS_MAX 8
+
+#define GUARD_COUNTERS(X) \
+    X(GUARD_REFUSED, "links_refused") \
+    X(GUARD_STEPS, "shuffle_steps") \
+    X(GUARD_CHECKED, "shuffles_checked") \
+    X(GUARD_SIGNED, "epochs_signed") \
+    X(GUARD_FAILED, "requests_refused") \
+    X(GUARD_RENEWALS, "session_renewals") \
+    X(GUARD_PAD_BYTES, "pad_bytes")
+enum { GUARD_COUNTERS(COUNTER_ID) GUARD_COUNTER_COUNT };
+
+/* An epoch that we have signed. */
+struct signed_epoch {
+    uint8_t id[HASH_SIZE];
+    size_t members;
+    struct aes_ctr_key *keys; /* NULL in a free place */
+    uint64_t wanted_at;       /* when the data plane last had credit open for it */
+};
+
+/* The data plane's credit, which may come before the request to sign. */
+struct pad_order {
+    bool open;
+    uint8_t id[HASH_SIZE];
+    bool begun[PAD_STREAMS];
+    uint64_t sent[PAD_STREAMS], until[PAD_STREAMS];
+};
+
+/* All that we hold for one relay. */
+struct site {
+    uint8_t key[KEY_SIZE];
+    struct link *control, *pads;
+    uint64_t sequence; /* the highest signed */
+    struct guard_shuffle *shuffles[GUARD_SHUFFLES_MAX];
+    struct signed_epoch epochs[GUARD_EPOCHS_MAX];
+    struct pad_order orders[GUARD_EPOCHS_MAX];
+};
+
+struct guard {
+    struct party party;
+    struct host *host;
+    const struct identity *identity;
+    struct roster *roster;
+    struct guard_settings settings;
+    char name[NAME_SIZE];
+
+    struct session *session;
+    uint64_t renew_at;
+    /* Twice the roster's bound: a removed relay keeps its place until its jobs are done. */
+    struct site sites[2 * RELAYS_MAX];
+    counter_t counters[GUARD_COUNTER_COUNT];
+
+    /* The worker thread's own. */
+    struct memo sessions_seen, shared;
+    struct job erase;
+    bool erasing;
+};
+
+void guard_shuffle_step(struct guard *guard, struct site *site, Pb__Message **message,
+                        struct moment now);
+void guard_shuffle_check(struct guard *guard, struct site *site, Pb__Message **message);
+void guard_shuffle_sign(struct guard *guard, struct site *site, const Pb__SignRequest *request,
+                        struct moment now);
+void guard_shuffle_forget(struct site *site, uint64_t number);
+/* Forgets those begun before `time`. */
+void guard_shuffles_expire(struct site *site, uint64_t time);
+size_t guard_shuffles_held(const struct site *site);
+
+/* Gives the keys of a new epoch, for the caller to fill in. */
+struct aes_ctr_key *guard_pads_add(struct site *site, const struct descriptor *descriptor,
+                                   struct moment now);
+bool guard_pads_credit(struct site *site, const Pb__PadCredit *credit) MUST_CHECK;
+void guard_pads_end(struct site *site, ProtobufCBinaryData id);
+/* Sends one chunk of each stream that has credit. Returns whether any has more. */
+bool guard_pads_serve(struct guard *guard, struct site *site, struct moment now);
+/* Erases the epochs that were last wanted before `time`. */
+void guard_pads_expire(struct site *site, uint64_t time);

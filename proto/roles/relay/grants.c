@@ -1,0 +1,93 @@
+/* From requests to grants. Those who ask for little get all of it, and the rest share what is left
+ * equally, so that a call stays smooth beside an upload. No grant outruns the pads in hand. */
+#include "proto/roles/relay/state.h"
+
+#define WARM_GRANT 256
+/* A share below this would be mostly overhead, so the slots take turns instead. */
+#define SHARE_MIN 256
+
+void grants_read_requests(struct relay *relay, const uint8_t *requests, uint64_t number)
+{
+    struct relay_epoch *epoch = relay->current;
+    for (size_t i = 0; i < epoch->slot_count; i++) {
+        struct relay_slot *slot = &epoch->slots[i];
+        slot->zeros = requests[i] ? 0 : MIN(slot->zeros + 1, VOID_AFTER);
+        slot->demand = 0;
+        if (slot->zeros == VOID_AFTER)
+            continue;
+        unsigned size_class = request_decode(slot->keys.request, number, requests[i]);
+        if (size_class == REQUEST_CLASSES && requests[i])
+            relay_count(relay, RELAY_BAD_REQUESTS);
+        if (size_class == REQUEST_CLASSES || size_class == 0)
+            continue;
+        /* The owner could not yet count on the grants that are still on their way. */
+        size_t wanted = grant_class_size(size_class) - GRANT_OVERHEAD;
+        slot->demand = wanted - MIN(wanted, slot->outstanding);
+        relay_keep_busy(relay);
+    }
+}
+
+static size_t size_wanted(const struct relay_slot *slot)
+{
+    return MAX(ROUND_UP(slot->demand + GRANT_OVERHEAD, GRANT_STEP), GRANT_MIN);
+}
+
+static void grant(struct relay_epoch *epoch, struct grant_list *list, size_t index, size_t size)
+{
+    struct relay_slot *slot = &epoch->slots[index];
+    grant_list_add(list, index, size);
+    slot->outstanding += size - GRANT_OVERHEAD;
+    slot->demand -= MIN(slot->demand, size - GRANT_OVERHEAD);
+    epoch->grants_open++;
+}
+
+static void share_out(struct relay_epoch *epoch, struct grant_list *list, uint16_t *waiting,
+                      size_t count, size_t budget)
+{
+    size_t share = 0;
+    for (size_t before = 0; count && count != before;) {
+        share = MAX((budget - list->total) / count / GRANT_STEP * GRANT_STEP, SHARE_MIN);
+        before = count;
+        count = 0;
+        for (size_t i = 0; i < before; i++) {
+            size_t size = size_wanted(&epoch->slots[waiting[i]]);
+            if (size <= MIN(share, budget - list->total))
+                grant(epoch, list, waiting[i], size);
+            else
+                waiting[count++] = waiting[i];
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t size = MIN(share, budget - list->total);
+        if (size < GRANT_MIN) {
+            epoch->first_slot = waiting[i];
+            break;
+        }
+        grant(epoch, list, waiting[i], size);
+    }
+}
+
+void grants_choose(struct relay *relay, struct grant_list *list, uint64_t now)
+{
+    struct relay_epoch *epoch = relay->current;
+    list->count = list->total = 0;
+    list->offset = epoch->granted;
+    if (relay->switch_by != NEVER)
+        return;
+
+    uint16_t waiting[MEMBERS_MAX], warm[MEMBERS_MAX];
+    size_t waiting_count = 0, warm_count = 0;
+    for (size_t i = 0, index = epoch->first_slot; i < epoch->slot_count; i++) {
+        if (epoch->slots[index].demand)
+            waiting[waiting_count++] = (uint16_t)index;
+        else if (now < epoch->slots[index].warm_until)
+            warm[warm_count++] = (uint16_t)index;
+        index = index + 1 == epoch->slot_count ? 0 : index + 1;
+    }
+    size_t budget =
+        MIN(epoch->data_budget, supply_in_hand(&epoch->pads[PAD_DATA]) - epoch->granted);
+    share_out(epoch, list, waiting, waiting_count, budget);
+    for (size_t i = 0; i < warm_count && budget - list->total >= WARM_GRANT; i++)
+        grant(epoch, list, warm[i], WARM_GRANT);
+    epoch->granted += list->total;
+}

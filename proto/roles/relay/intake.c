@@ -1,0 +1,108 @@
+/* Frames from the LAN. None changes anything before its tag is checked, and each part of a cell is
+ * added to its round once. */
+#include "proto/crypto/xor.h"
+#include "proto/roles/relay/state.h"
+
+static bool is_epoch(const struct relay_epoch *epoch, const struct frame_header *header)
+{
+    return epoch && (uint32_t)epoch->sequence == header->epoch;
+}
+
+static bool round_open(const struct relay_epoch *epoch, uint64_t number)
+{
+    return number >= epoch->decoded && number < epoch->polled;
+}
+
+/* Each of these returns the counter for what became of the frame. */
+static size_t take_cell(struct relay *relay, const struct frame_header *header,
+                        const uint8_t *frame, size_t len, const struct lan_address *from,
+                        uint64_t now)
+{
+    struct relay_epoch *epoch = relay->current;
+    if (!is_epoch(epoch, header))
+        return RELAY_UNKNOWN_EPOCH;
+    if (!round_open(epoch, header->round))
+        return RELAY_WRONG_ROUND;
+    struct round *round = epoch_round(epoch, header->round);
+    if (header->member >= epoch->member_count || header->part >= cell_parts(round->layout.size))
+        return RELAY_MALFORMED;
+    size_t size = cell_part_size(round->layout.size, header->part);
+    if (len != FRAME_HEADER_SIZE + size + AES_TAG_SIZE)
+        return RELAY_MALFORMED;
+    struct relay_member *member = &epoch->members[header->member];
+    if (!cell_frame_verify(&member->keys, frame, len))
+        return RELAY_FORGED;
+    uint32_t *received = &round->received[header->member], bit = UINT32_C(1) << header->part;
+    if (*received & bit)
+        return RELAY_REPLAYED;
+
+    xor_into(round->sum + (size_t)header->part * CELL_PART_SIZE, frame + FRAME_HEADER_SIZE, size);
+    if (!*received) {
+        member->address = *from;
+        member->has_address = true;
+        watch_first_part(member, round, now);
+    }
+    *received |= bit;
+    if (*received == round->all_parts)
+        watch_cell_whole(relay, header->member, round, now);
+    if (header->round == epoch->decoded)
+        relay->heard_at = now;
+    return RELAY_CELL_FRAMES;
+}
+
+/* A repair also tells where a member is, before its epoch starts or after it moves. */
+static size_t take_repair(struct relay *relay, const struct frame_header *header,
+                          const uint8_t *frame, size_t len, const struct lan_address *from)
+{
+    struct relay_epoch *epoch = is_epoch(relay->current, header)    ? relay->current
+                                : is_epoch(relay->previous, header) ? relay->previous
+                                                                    : relay->next;
+    if (!is_epoch(epoch, header))
+        return RELAY_UNKNOWN_EPOCH;
+    if (header->member >= epoch->member_count || len != NUDGE_SIZE)
+        return RELAY_MALFORMED;
+    struct relay_member *member = &epoch->members[header->member];
+    struct nudge nudge;
+    if (!nudge_open(&nudge, &member->keys, frame, len))
+        return RELAY_FORGED;
+    if (nudge.counter <= member->repair_counter)
+        return RELAY_REPLAYED;
+
+    member->repair_counter = nudge.counter;
+    member->address = *from;
+    member->has_address = true;
+    if (round_open(epoch, header->round))
+        poll_resend(relay, epoch, header->member, header->round, nudge.wanted);
+    return RELAY_REPAIRS;
+}
+
+void relay_receive(struct relay *relay, const uint8_t *frame, size_t len,
+                   const struct lan_address *from, uint64_t now)
+{
+    struct frame_header header;
+    bool parsed = frame_parse(&header, frame, len);
+    if (parsed && header.type == FRAME_CELL)
+        relay_count(relay, take_cell(relay, &header, frame, len, from, now));
+    else if (parsed && header.type == FRAME_REPAIR)
+        relay_count(relay, take_repair(relay, &header, frame, len, from));
+    else
+        relay_count(relay, RELAY_MALFORMED);
+}
+
+bool relay_deliver(struct relay *relay, persona_t persona, const uint8_t *packet, size_t len)
+{
+    struct downstream_packet *queued = ring_claim(relay->downstream);
+    size_t drop = !personas_find(relay, persona)       ? RELAY_PERSONA_GONE
+                  : len == 0 || len > relay_mtu(relay) ? RELAY_TOO_LONG
+                  : !queued                            ? RELAY_QUEUE_FULL
+                                                       : RELAY_COUNTER_COUNT;
+    if (drop != RELAY_COUNTER_COUNT) {
+        relay_count(relay, drop);
+        return false;
+    }
+    queued->persona = persona;
+    queued->len = len;
+    memcpy(queued->bytes, packet, len);
+    ring_publish(relay->downstream);
+    return true;
+}

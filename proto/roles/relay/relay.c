@@ -1,0 +1,223 @@
+/* The relay's pace, and its changes of epoch. Poll r goes out only once round r - W is decoded. */
+#include "proto/roles/relay/state.h"
+
+/* After traffic, the gap between polls doubles from this up to the idle interval, which lets a
+ * reply that just missed the busy rounds wait only as long again. */
+#define FIRST_GAP 125
+#define FRAME_OVERHEAD (FRAME_HEADER_SIZE + AES_TAG_SIZE + 66) /* with UDP, IP and Ethernet */
+
+static const char *const counter_names[] = {RELAY_COUNTERS(COUNTER_NAME)};
+
+void relay_tell(struct relay *relay, int kind, const uint8_t *members)
+{
+    const struct relay_epoch *epoch = relay->current;
+    struct event_note *note = ring_claim(relay->events);
+    if (!note)
+        return;
+    *note = (struct event_note){.kind = kind, .sequence = epoch->sequence, .rounds = epoch->polled};
+    memcpy(note->id, epoch->id, HASH_SIZE);
+    memcpy(note->hash, epoch->log_hash, HASH_SIZE);
+    if (members)
+        memcpy(note->members, members, sizeof note->members);
+    ring_publish(relay->events);
+    relay->io->wake_steward(relay->io);
+}
+
+void relay_keep_busy(struct relay *relay)
+{
+    relay->busy_until = relay->current->polled + relay->current->channel.pipeline + 2;
+    relay->gap = FIRST_GAP;
+}
+
+static void retire(struct relay *relay, struct relay_epoch **epoch)
+{
+    if (!*epoch)
+        return;
+    (*epoch)->state = EPOCH_RETIRED;
+    *epoch = NULL;
+    relay->io->wake_steward(relay->io);
+}
+
+/* Both lists are sorted by identity. */
+static void inherit(struct relay_epoch *epoch, const struct relay_epoch *old)
+{
+    memcpy(epoch->start.previous, old->id, HASH_SIZE);
+    memcpy(epoch->start.hash, old->log_hash, HASH_SIZE);
+    epoch->start.rounds = old->polled;
+    epoch->start.decoded = old->decoded;
+    for (size_t i = 0, j = 0; i < epoch->member_count && j < old->member_count;) {
+        int order =
+            memcmp(epoch->identities + i * KEY_SIZE, old->identities + j * KEY_SIZE, KEY_SIZE);
+        if (order == 0 && epoch->instances[i] == old->instances[j]) {
+            struct relay_member *member = &epoch->members[i];
+            bit_set(epoch->start.continuing, i);
+            member->smooth = old->members[j].smooth;
+            member->variation = old->members[j].variation;
+            member->lag = old->members[j].lag;
+            member->lag_at = old->members[j].lag_at;
+            if (!member->has_address)
+                member->address = old->members[j].address;
+            member->has_address |= old->members[j].has_address;
+        }
+        i += order <= 0;
+        j += order >= 0;
+    }
+}
+
+/* An epoch that never sent poll W confirmed nothing, and the new one continues the one before. */
+static void switch_epoch(struct relay *relay, uint64_t now)
+{
+    if (relay->current && relay->current->polled > relay->current->channel.pipeline)
+        relay->previous = relay->current;
+    else
+        retire(relay, &relay->current);
+    relay->current = relay->next;
+    relay->next = NULL;
+    relay->switch_by = NEVER;
+    if (relay->previous)
+        inherit(relay->current, relay->previous);
+    personas_expire(relay, now);
+    relay_keep_busy(relay);
+    relay->current->state = EPOCH_STARTED;
+    relay->io->wake_steward(relay->io);
+}
+
+static void obey(struct relay *relay, const struct order *order, uint64_t now)
+{
+    switch (order->kind) {
+    case ORDER_INSTALL:
+        retire(relay, &relay->next);
+        relay->next = order->epoch;
+        relay->switch_by = NEVER;
+        break;
+    case ORDER_DRAIN:
+        if (relay->next)
+            relay->switch_by = MIN(relay->switch_by, now + relay->next->settings.timeout);
+        break;
+    case ORDER_SWITCH:
+        if (relay->next)
+            switch_epoch(relay, now);
+        break;
+    case ORDER_STOP:
+        retire(relay, &relay->previous);
+        retire(relay, &relay->current);
+        ring_release(relay->downstream, ring_count(relay->downstream));
+        break;
+    case ORDER_CHECKPOINT:
+        if (relay->current)
+            relay_tell(relay, EVENT_CHECKPOINT, NULL);
+        break;
+    }
+}
+
+static bool drained(const struct relay *relay, uint64_t now)
+{
+    const struct relay_epoch *epoch = relay->current;
+    return !epoch || now >= relay->switch_by || epoch->paused || epoch->starved ||
+           (!epoch->grants_open && epoch->decoded == epoch->polled);
+}
+
+/* When the next poll may go, or NEVER while it waits for cells or pads. */
+static uint64_t poll_due(struct relay *relay)
+{
+    struct relay_epoch *epoch = relay->current;
+    bool draining = relay->switch_by != NEVER;
+    bool starved = supply_in_hand(&epoch->pads[PAD_REQUESTS]) <
+                   request_pad_offset(epoch->slot_count, epoch->polled + 1);
+    atomic_store_explicit(&epoch->starved, starved, memory_order_relaxed);
+    if (starved || epoch->paused || epoch->polled - epoch->decoded >= epoch->channel.pipeline ||
+        (draining && !epoch->grants_open))
+        return NEVER;
+
+    /* Demand that no pad covers is no reason to hurry. */
+    bool can_grant = supply_in_hand(&epoch->pads[PAD_DATA]) - epoch->granted >= GRANT_MIN;
+    bool busy = draining || ring_count(relay->downstream) ||
+                (epoch->polled < relay->busy_until && (can_grant || epoch->grants_open));
+    uint64_t gap = can_grant ? relay->gap : NEVER;
+    return MAX(relay->polled_at + (busy ? 0 : MIN(gap, epoch->channel.idle_interval)),
+               relay->budget_free_at);
+}
+
+static void open_round(struct relay *relay, uint64_t now)
+{
+    struct relay_epoch *epoch = relay->current;
+    poll_send_next(relay, now);
+    relay->polled_at = now;
+    if (epoch->polled > relay->busy_until)
+        relay->gap = MIN(2 * relay->gap, epoch->channel.idle_interval);
+    if (epoch->polled > epoch->channel.pipeline)
+        retire(relay, &relay->previous);
+
+    if (epoch->settings.lan_budget) {
+        size_t cell = epoch_round(epoch, epoch->polled - 1)->layout.size;
+        uint64_t bits = 8 * epoch->member_count * (cell + cell_parts(cell) * FRAME_OVERHEAD);
+        relay->budget_free_at = now + bits * SECOND / epoch->settings.lan_budget;
+    }
+}
+
+uint64_t relay_tick(struct relay *relay, uint64_t now)
+{
+    for (struct order *order; (order = ring_peek(relay->orders, 0)); ring_release(relay->orders, 1))
+        obey(relay, order, now);
+
+    struct relay_epoch *epoch = relay->current;
+    while (epoch && epoch->decoded < epoch->polled && !epoch_round(epoch, epoch->decoded)->missing)
+        slots_decode_round(relay, now);
+    if (relay->switch_by != NEVER && drained(relay, now))
+        switch_epoch(relay, now);
+    epoch = relay->current;
+    if (!epoch)
+        return NEVER;
+
+    uint64_t next;
+    while ((next = poll_due(relay)) <= now)
+        open_round(relay, now);
+    if (epoch->decoded < epoch->polled) {
+        uint64_t look_again = watch_oldest_round(relay, now);
+        next = MIN(next, look_again);
+    }
+    return MIN(next, relay->switch_by);
+}
+
+struct relay *relay_new(struct relay_io *io)
+{
+    struct relay *relay = mem_new(1, sizeof *relay);
+    relay->io = io;
+    relay->orders = ring_new(ORDERS_MAX, sizeof(struct order));
+    relay->events = ring_new(EVENTS_MAX, sizeof(struct event_note));
+    relay->downstream = ring_new(DOWNSTREAM_QUEUE, sizeof(struct downstream_packet));
+    relay->personas = mem_new_secret(RELAY_PERSONAS, sizeof *relay->personas);
+    relay->switch_by = NEVER;
+    return relay;
+}
+
+void relay_free(struct relay *relay)
+{
+    if (!relay)
+        return;
+    ring_free(relay->orders);
+    ring_free(relay->events);
+    ring_free(relay->downstream);
+    mem_free_secret(relay->personas);
+    free(relay);
+}
+
+static const struct relay_epoch *some_epoch(const struct relay *relay)
+{
+    return relay->current ? relay->current : relay->next;
+}
+
+uint16_t relay_port(const struct relay *relay)
+{
+    return some_epoch(relay) ? some_epoch(relay)->port : 0;
+}
+
+size_t relay_mtu(const struct relay *relay)
+{
+    return some_epoch(relay) ? some_epoch(relay)->channel.mtu : 0;
+}
+
+struct counter_set relay_counters(const struct relay *relay)
+{
+    return (struct counter_set){counter_names, relay->counters, RELAY_COUNTER_COUNT};
+}

@@ -1,0 +1,111 @@
+/* A round whose cells are all in: the guards' pads come off, and each grant is opened by itself,
+ * so a damaged one costs its own packets and no others. */
+#include "proto/roles/relay/state.h"
+
+/* How long a slot that carried a packet gets small grants unasked. */
+#define WARM_TIME (2 * SECOND)
+
+static void forward(struct relay *relay, const struct relay_slot *slot, const uint8_t *framed)
+{
+    size_t len = bytes_load(framed, 2);
+    relay_count(relay, RELAY_PACKETS_UP);
+    counter_add(&relay->counters[RELAY_BYTES_UP], len);
+    relay->io->to_wan(relay->io, slot->persona->handle, persona_address(slot->persona->name),
+                      framed + 2, len);
+}
+
+/* The end of a packet begun earlier. It is skipped if its start was lost. */
+static void read_remainder(struct relay *relay, struct relay_slot *slot, struct reader *stream,
+                           size_t remainder)
+{
+    size_t len = MIN(remainder, stream->left);
+    const uint8_t *bytes = reader_take(stream, len);
+    if (!remainder || remainder != slot->need - slot->have) {
+        slot->have = slot->need = 0;
+        return;
+    }
+    memcpy(slot->partial + slot->have, bytes, len);
+    slot->have += len;
+    if (slot->have == slot->need)
+        forward(relay, slot, slot->partial);
+}
+
+static void read_packets(struct relay *relay, struct relay_slot *slot, struct reader *stream)
+{
+    while (stream->left >= STREAM_UNIT) {
+        size_t len = bytes_load(stream->at, 2), size = STREAM_SIZE_OF(len);
+        if (len > MTU_MAX)
+            relay_count(relay, RELAY_BAD_STREAM);
+        if (!len || len > MTU_MAX)
+            return;
+        if (size > stream->left) {
+            slot->have = stream->left;
+            slot->need = size;
+            memcpy(slot->partial, stream->at, stream->left);
+            return;
+        }
+        forward(relay, slot, reader_take(stream, size));
+    }
+}
+
+static void open_grant(struct relay *relay, struct relay_slot *slot, uint64_t offset,
+                       uint8_t *sealed, size_t size, uint64_t now)
+{
+    uint8_t nonce[AES_NONCE_SIZE];
+    grant_nonce(nonce, offset);
+    size_t len = size - AES_TAG_SIZE;
+    if (!aes_gcm_open(&slot->keys.seal, nonce, sealed, len, sealed)) {
+        relay_count(relay, RELAY_BAD_GRANTS);
+        slot->have = slot->need = 0;
+        return;
+    }
+    struct reader stream = reader_of(sealed, len);
+    size_t remainder = reader_uint(&stream, 2);
+    if (reader_uint(&stream, 2) & GRANT_INTRODUCES) {
+        stream.left -= KEY_SIZE;
+        slot->ack_due |= !slot->persona;
+        if (!slot->persona)
+            slot->persona = personas_introduce(relay, stream.at + stream.left, now);
+    }
+    if (!remainder && !bytes_load(stream.at, 2))
+        return;
+    if (!slot->persona) {
+        relay_count(relay, RELAY_NO_PERSONA);
+        return;
+    }
+    slot->persona->used_at = now;
+    slot->warm_until = now + WARM_TIME;
+    relay_keep_busy(relay);
+    read_remainder(relay, slot, &stream, remainder);
+    read_packets(relay, slot, &stream);
+}
+
+void slots_decode_round(struct relay *relay, uint64_t now)
+{
+    struct relay_epoch *epoch = relay->current;
+    uint64_t number = epoch->decoded++;
+    struct round *round = epoch_round(epoch, number);
+    const struct grant_list *list = epoch_grants_for(epoch, number);
+    relay_count(relay, RELAY_ROUNDS);
+    if (!list)
+        return;
+
+    uint8_t *requests = round->sum + round->layout.requests_at;
+    uint8_t *data = round->sum + round->layout.data_at;
+    struct supply *request_pad = &epoch->pads[PAD_REQUESTS], *data_pad = &epoch->pads[PAD_DATA];
+    supply_apply(request_pad, request_pad_offset(epoch->slot_count, number), requests,
+                 epoch->slot_count);
+    supply_apply(data_pad, list->offset, data, list->total);
+    bool low = supply_use(request_pad, request_pad_offset(epoch->slot_count, number + 1));
+    if (supply_use(data_pad, list->offset + list->total) || low)
+        relay->io->wake_steward(relay->io);
+
+    for (size_t i = 0, at = 0; i < list->count; at += list->grants[i++].size) {
+        struct grant grant = list->grants[i];
+        struct relay_slot *slot = &epoch->slots[grant.slot];
+        slot->outstanding -= grant.size - GRANT_OVERHEAD;
+        open_grant(relay, slot, list->offset + at, data + at, grant.size, now);
+    }
+    epoch->grants_open -= list->count;
+    grants_read_requests(relay, requests, number);
+}

@@ -1,0 +1,130 @@
+/* What the parts of the relay share, and the two queues that join it to the steward. */
+#pragma once
+
+#include "proto/base/ring.h"
+#include "proto/roles/relay/epoch.h"
+
+#define DOWNSTREAM_QUEUE 1024 /* packets */
+#define ORDERS_MAX 64
+#define EVENTS_MAX 16
+
+#define RELAY_COUNTERS(X) \
+    X(RELAY_ROUNDS, "rounds") \
+    X(RELAY_CELL_FRAMES, "cell_frames") \
+    X(RELAY_PACKETS_UP, "packets_up") \
+    X(RELAY_BYTES_UP, "bytes_up") \
+    X(RELAY_PACKETS_DOWN, "packets_down") \
+    X(RELAY_BYTES_DOWN, "bytes_down") \
+    X(RELAY_REMINDS, "reminds_sent") \
+    X(RELAY_REPAIRS, "repairs_received") \
+    X(RELAY_BAD_REQUESTS, "requests_damaged") \
+    X(RELAY_MALFORMED, "drop_frame_malformed") \
+    X(RELAY_UNKNOWN_EPOCH, "drop_frame_unknown_epoch") \
+    X(RELAY_WRONG_ROUND, "drop_frame_wrong_round") \
+    X(RELAY_REPLAYED, "drop_frame_replayed") \
+    X(RELAY_FORGED, "drop_frame_forged") \
+    X(RELAY_BAD_GRANTS, "drop_grant_damaged") \
+    X(RELAY_BAD_STREAM, "drop_grant_malformed") \
+    X(RELAY_NO_PERSONA, "drop_grant_no_persona") \
+    X(RELAY_PERSONA_GONE, "drop_down_unknown_persona") \
+    X(RELAY_TOO_LONG, "drop_down_too_long") \
+    X(RELAY_QUEUE_FULL, "drop_down_queue_full")
+enum { RELAY_COUNTERS(COUNTER_ID) RELAY_COUNTER_COUNT };
+
+/* From the steward. */
+struct order {
+    enum {
+        ORDER_INSTALL, /* `epoch`, which may be NULL, replaces the next one */
+        ORDER_DRAIN,   /* start the next epoch once all grants are through */
+        ORDER_SWITCH,  /* start it now */
+        ORDER_STOP,
+        ORDER_CHECKPOINT,
+    } kind;
+    struct relay_epoch *epoch;
+};
+
+/* To the steward. Each comes again, so one may be lost to a full queue. */
+struct event_note {
+    enum { EVENT_CHECKPOINT, EVENT_STALLED, EVENT_LAGGING } kind;
+    uint64_t sequence, rounds;
+    uint8_t id[HASH_SIZE], hash[HASH_SIZE];
+    uint8_t members[MEMBERS_MAX / 8];
+};
+
+struct persona {
+    struct downstream_keys keys;
+    uint64_t keys_for; /* the sequence number of their epoch */
+    uint8_t key[KEY_SIZE], name[HASH_SIZE];
+    persona_t handle; /* 0 in a free place */
+    uint64_t used_at;
+};
+
+struct downstream_packet {
+    persona_t persona;
+    size_t len;
+    uint8_t bytes[MTU_MAX];
+};
+
+struct relay {
+    struct relay_io *io;
+    struct ring *orders, *events;
+
+    /* `previous` is the last epoch to have confirmed anything, kept until the current one has. */
+    struct relay_epoch *previous, *current, *next;
+    uint64_t switch_by; /* while the current epoch drains; else NEVER */
+
+    /* Pace. */
+    uint64_t busy_until; /* a round number */
+    uint64_t polled_at, gap, budget_free_at, checkpoint_at;
+
+    /* Waiting for the oldest round. */
+    uint64_t heard_at, watched_at, silence, remind_at;
+    _Atomic uint64_t round_trip;
+
+    struct persona *personas;
+    size_t persona_count;
+    uint64_t personas_made;
+    struct ring *downstream;
+
+    counter_t counters[RELAY_COUNTER_COUNT];
+};
+
+static inline void relay_count(struct relay *relay, size_t counter)
+{
+    counter_add(&relay->counters[counter], 1);
+}
+
+/* relay.c */
+/* `members` may be NULL. */
+void relay_tell(struct relay *relay, int kind, const uint8_t *members);
+/* Rounds run back to back until W + 1 after this one. */
+void relay_keep_busy(struct relay *relay);
+
+/* poll.c */
+void poll_send_next(struct relay *relay, uint64_t now);
+/* Sends a member what it asks for: a bit for each data frame, and REPAIR_POLL. */
+void poll_resend(struct relay *relay, const struct relay_epoch *epoch, size_t member,
+                 uint64_t number, uint32_t wanted);
+void poll_send_to(struct relay *relay, const struct relay_epoch *epoch, size_t member,
+                  const uint8_t *frame, size_t len);
+
+/* watch.c */
+void watch_first_part(struct relay_member *member, const struct round *round, uint64_t now);
+void watch_cell_whole(struct relay *relay, size_t member, struct round *round, uint64_t now);
+/* Reminds those whose cells are missing, and reports a stall. Returns when to look again. */
+uint64_t watch_oldest_round(struct relay *relay, uint64_t now);
+
+/* grants.c */
+void grants_read_requests(struct relay *relay, const uint8_t *requests, uint64_t number);
+void grants_choose(struct relay *relay, struct grant_list *list, uint64_t now);
+
+/* slots.c */
+void slots_decode_round(struct relay *relay, uint64_t now);
+
+/* personas.c */
+struct persona *personas_introduce(struct relay *relay, const uint8_t key[KEY_SIZE], uint64_t now);
+struct persona *personas_find(struct relay *relay, persona_t handle);
+const struct downstream_keys *personas_keys(struct persona *persona,
+                                            const struct relay_epoch *epoch);
+/* Between epochs, when no slot points to one. */
+void personas_expire(struct relay *relay, uint64_t now);

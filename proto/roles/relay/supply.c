@@ -1,0 +1,68 @@
+#include "proto/roles/relay/supply.h"
+
+#include "proto/crypto/xor.h"
+
+void supply_init(struct supply *supply, size_t guards, size_t first_window)
+{
+    supply->guards = guards;
+    supply->first_window = first_window;
+    for (size_t i = 0; i < guards; i++)
+        supply->rings[i] = mem_new(PAD_WINDOW_MAX, 1);
+}
+
+void supply_clear(struct supply *supply)
+{
+    for (size_t i = 0; i < supply->guards; i++) {
+        mem_wipe(supply->rings[i], MIN(supply->received[i], PAD_WINDOW_MAX));
+        free(supply->rings[i]);
+    }
+}
+
+bool supply_raise_credit(struct supply *supply)
+{
+    uint64_t used = supply->used;
+    if (used < supply->refill_at)
+        return false;
+    uint64_t window = MIN(supply->first_window + 2 * used, PAD_WINDOW_MAX);
+    supply->credit = (used + window) / AES_BLOCK * AES_BLOCK;
+    supply->refill_at = used + window / 8;
+    return true;
+}
+
+bool supply_add(struct supply *supply, size_t guard, uint64_t offset, const uint8_t *pad,
+                size_t len)
+{
+    if (offset != supply->received[guard] || !len || len % AES_BLOCK ||
+        len > supply->credit - offset)
+        return false;
+    size_t at = offset % PAD_WINDOW_MAX, first = MIN(len, PAD_WINDOW_MAX - at);
+    memcpy(supply->rings[guard] + at, pad, first);
+    memcpy(supply->rings[guard], pad + first, len - first);
+    supply->received[guard] = offset + len;
+    return true;
+}
+
+uint64_t supply_in_hand(const struct supply *supply)
+{
+    uint64_t least = NEVER;
+    for (size_t i = 0; i < supply->guards; i++) {
+        uint64_t received = supply->received[i];
+        least = MIN(least, received);
+    }
+    return least;
+}
+
+void supply_apply(const struct supply *supply, uint64_t offset, uint8_t *sum, size_t len)
+{
+    size_t at = offset % PAD_WINDOW_MAX, first = MIN(len, PAD_WINDOW_MAX - at);
+    for (size_t i = 0; i < supply->guards; i++) {
+        xor_into(sum, supply->rings[i] + at, first);
+        xor_into(sum + first, supply->rings[i], len - first);
+    }
+}
+
+bool supply_use(struct supply *supply, uint64_t offset)
+{
+    supply->used = offset;
+    return offset >= supply->refill_at;
+}

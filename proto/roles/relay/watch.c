@@ -1,0 +1,139 @@
+/* Waiting for cells. Three timers run on the oldest open round:
+ *
+ * - A member whose cell is missing is reminded after its own measured round trip, counted from the
+ *   last frame that anyone sent, and then at doubling intervals.
+ * - Silence for the timeout is a stall. It counts only time in which the relay itself ran, so a
+ *   busy or paused machine blames nobody.
+ * - A member that always answers, but long after most, runs up a lag that leaks away with time.
+ *   Else it could slow everyone for ever by staying just inside the timeout. */
+#include "proto/roles/relay/state.h"
+
+#define REMIND_MIN MILLISECOND
+#define REMIND_FIRST (10 * MILLISECOND) /* before any measurement */
+#define REMINDS_PER_TIMEOUT 8
+#define BACKOFF_MAX 16
+#define WATCH_INTERVAL (10 * MILLISECOND)
+#define WATCH_STEP_MAX (WATCH_INTERVAL * 3 / 2)
+/* Most members falling silent together is more likely the network's doing than theirs. */
+#define CROWD_MIN 3
+#define CROWD_TIMEOUTS 4
+#define LAG_TIMEOUTS 16
+
+void watch_first_part(struct relay_member *member, const struct round *round, uint64_t now)
+{
+    if (member->reminded_at >= round->polled_at)
+        return;
+    uint64_t sample = MAX(now - round->polled_at, 1);
+    uint64_t error = sample > member->smooth ? sample - member->smooth : member->smooth - sample;
+    member->variation = member->smooth ? (3 * member->variation + error) / 4 : sample / 2;
+    member->smooth = member->smooth ? (7 * member->smooth + sample) / 8 : sample;
+    member->backoff = 0;
+}
+
+static void add_lag(struct relay *relay, size_t place, uint64_t late, uint64_t now)
+{
+    struct relay_member *member = &relay->current->members[place];
+    member->lag += late;
+    member->lag -= MIN(member->lag, MAX(now - member->lag_at, late) / 2);
+    member->lag_at = now;
+    if (member->lag < LAG_TIMEOUTS * relay->current->settings.timeout)
+        return;
+    uint8_t members[MEMBERS_MAX / 8] = {0};
+    bit_set(members, place);
+    relay_tell(relay, EVENT_LAGGING, members);
+}
+
+void watch_cell_whole(struct relay *relay, size_t member, struct round *round, uint64_t now)
+{
+    const struct relay_epoch *epoch = relay->current;
+    round->missing--;
+    if (round->half_in_at == NEVER && round->missing <= epoch->member_count / 2)
+        round->half_in_at = now;
+    if (round->half_in_at < now) {
+        /* Rounds overlap in a pipeline, and one delay counts once. */
+        uint64_t late = now - MAX(round->half_in_at, epoch->members[member].lag_at);
+        if (late > epoch->settings.timeout / 4)
+            add_lag(relay, member, MIN(late, epoch->settings.timeout), now);
+    }
+    if (!round->missing) {
+        uint64_t smooth = atomic_load_explicit(&relay->round_trip, memory_order_relaxed);
+        atomic_store_explicit(&relay->round_trip, (7 * smooth + now - round->polled_at) / 8,
+                              memory_order_relaxed);
+    }
+}
+
+static uint64_t remind_interval(const struct relay_epoch *epoch, const struct relay_member *member)
+{
+    uint64_t measured = member->smooth + MAX(4 * member->variation, member->smooth / 4);
+    uint64_t interval = member->smooth ? MAX(measured, REMIND_MIN) : REMIND_FIRST;
+    uint64_t most = MAX(epoch->settings.timeout / REMINDS_PER_TIMEOUT, member->smooth * 5 / 4);
+    return MAX(MIN(interval << member->backoff, most), REMIND_MIN);
+}
+
+static void remind(struct relay *relay, size_t place, const struct round *round, uint64_t now)
+{
+    struct relay_epoch *epoch = relay->current;
+    struct relay_member *member = &epoch->members[place];
+    if (!round->received[place])
+        poll_resend(relay, epoch, place, epoch->decoded, REPAIR_POLL);
+
+    uint8_t frame[NUDGE_SIZE];
+    struct frame_header header = {FRAME_REMIND, (uint16_t)place, (uint32_t)epoch->sequence,
+                                  epoch->decoded, 0};
+    struct nudge nudge = {++member->remind_counter, round->all_parts & ~round->received[place],
+                          (uint32_t)(remind_interval(epoch, member) / 2)};
+    nudge_write(frame, &member->keys, &header, &nudge);
+    poll_send_to(relay, epoch, place, frame, sizeof frame);
+    relay_count(relay, RELAY_REMINDS);
+    member->reminded_at = now;
+    member->backoff = MIN(member->backoff + 1, BACKOFF_MAX);
+}
+
+static uint64_t remind_missing(struct relay *relay, const struct round *round, uint64_t since,
+                               uint64_t now)
+{
+    struct relay_epoch *epoch = relay->current;
+    uint64_t next = NEVER;
+    for (size_t i = 0; i < epoch->member_count; i++) {
+        const struct relay_member *member = &epoch->members[i];
+        if (round->received[i] == round->all_parts)
+            continue;
+        if (now >= MAX(since, member->reminded_at) + remind_interval(epoch, member))
+            remind(relay, i, round, now);
+        next = MIN(next, MAX(since, member->reminded_at) + remind_interval(epoch, member));
+    }
+    return next;
+}
+
+static void report_stall(struct relay *relay, const struct round *round)
+{
+    uint8_t members[MEMBERS_MAX / 8] = {0};
+    for (size_t i = 0; i < relay->current->member_count; i++)
+        if (round->received[i] != round->all_parts)
+            bit_set(members, i);
+    relay_tell(relay, EVENT_STALLED, members);
+}
+
+uint64_t watch_oldest_round(struct relay *relay, uint64_t now)
+{
+    const struct relay_epoch *epoch = relay->current;
+    const struct round *round = epoch_round(epoch, epoch->decoded);
+    uint64_t since = MAX(round->polled_at, relay->heard_at);
+    if (since >= relay->watched_at) {
+        relay->silence = 0;
+        relay->watched_at = since;
+        relay->remind_at = since + REMIND_MIN;
+    }
+    relay->silence += MIN(now - relay->watched_at, WATCH_STEP_MAX);
+    relay->watched_at = now;
+    if (now >= relay->remind_at)
+        relay->remind_at = remind_missing(relay, round, since, now);
+
+    bool crowd = round->missing >= CROWD_MIN && round->missing > epoch->member_count / 2;
+    uint64_t limit = epoch->settings.timeout * (crowd ? CROWD_TIMEOUTS : 1);
+    if (relay->silence >= limit) {
+        report_stall(relay, round);
+        relay->silence = 0;
+    }
+    return MIN(relay->remind_at, now + MIN(limit - relay->silence, WATCH_INTERVAL));
+}
