@@ -29,4 +29,5 @@ dataplane = declare_dependency(
   link_with: static_library('dataplane', dataplane_sources, dependencies: dataplane_libraries),
   dependencies: dataplane_libraries)
 
-static_library('dataplane_main', 'main.c', dependencies: dataplane)
+executable('tutti-dataplane', 'main.c', dependencies: dataplane,
+  install: true, install_dir: get_option('sbindir'))
