@@ -41,8 +41,9 @@ client_system = declare_dependency(
   dependencies: client_system_libraries)
 
 client_pump_source = files('pump.c')
-static_library('client-main', 'commands.c', 'lan/xdp.c', 'main.c', client_pump_source,
-  dependencies: [client_packet, client_lan, client_system])
+executable('tutti-client', 'commands.c', 'lan/xdp.c', 'main.c', client_pump_source,
+  dependencies: [client_packet, client_lan, client_system],
+  install: true, install_dir: get_option('sbindir'))
 
 configure_file(input: 'sleep-hook.in', output: 'tutti',
   configuration: {'bindir': get_option('prefix') / get_option('bindir')},

@@ -1,1 +1,2 @@
-static_library('idle-main', 'crowd.c', 'idle.c', dependencies: client_lan)
+executable('tutti-idle', 'crowd.c', 'idle.c', dependencies: client_lan,
+  install: true, install_dir: get_option('libexecdir') / 'tutti')
