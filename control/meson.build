@@ -4,4 +4,5 @@ control_records = declare_dependency(
   link_with: static_library('records', 'database.c', 'records.c', dependencies: records_libraries),
   dependencies: records_libraries)
 
-static_library('tutti-control', 'commands.c', 'main.c', dependencies: control_records)
+tutti_control = executable('tutti-control', 'commands.c', 'main.c', dependencies: control_records,
+  install: true, install_dir: get_option('sbindir'))

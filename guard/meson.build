@@ -1,1 +1,2 @@
-static_library('tutti-guard', 'main.c', dependencies: common)
+tutti_guard = executable('tutti-guard', 'main.c', dependencies: common,
+  install: true, install_dir: get_option('sbindir'))
