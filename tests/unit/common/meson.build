@@ -6,3 +6,7 @@ foreach name : ['admin', 'bad_peers', 'crowds', 'links', 'loop', 'records']
       link_with: rig, dependencies: [control_records, cmocka]),
     suite: 'unit', timeout: unit_timeout)
 endforeach
+
+test('common_daemons',
+  executable('test_daemons', 'test_daemons.c', link_with: rig, dependencies: [common, cmocka]),
+  args: [tutti_control, tutti_guard], suite: 'unit', timeout: unit_timeout)
