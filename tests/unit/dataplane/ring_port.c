@@ -46,20 +46,16 @@ void ring_port_close(struct ring_port *ring)
     rte_mempool_free(ring->pool);
 }
 
-struct rte_mbuf *ring_port_frame(struct ring_port *ring, const uint8_t *frame, size_t len)
+const uint8_t *ring_port_feed(struct ring_port *ring, const uint8_t *frame, size_t len)
 {
     struct rte_mbuf *copy = rte_pktmbuf_alloc(ring->pool);
     char *room = copy ? rte_pktmbuf_append(copy, (uint16_t)len) : NULL;
     if (!room)
         abort();
     memcpy(room, frame, len);
-    return copy;
-}
-
-void ring_port_feed(struct ring_port *ring, const uint8_t *frame, size_t len)
-{
-    if (rte_ring_enqueue(ring->to_port, ring_port_frame(ring, frame, len)) != 0)
+    if (rte_ring_enqueue(ring->to_port, copy) != 0)
         abort();
+    return (const uint8_t *)room;
 }
 
 struct rte_mbuf *ring_port_take(struct ring_port *ring)

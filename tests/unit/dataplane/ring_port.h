@@ -18,9 +18,7 @@ struct ring_port {
 struct ring_port ring_port_open(enum side side, unsigned sent_max);
 void ring_port_close(struct ring_port *ring);
 
-/* A copy of a frame, in a buffer from `pool`. */
-struct rte_mbuf *ring_port_frame(struct ring_port *ring, const uint8_t *frame, size_t len);
-/* Has a copy wait for the port. */
-void ring_port_feed(struct ring_port *ring, const uint8_t *frame, size_t len);
+/* Has a copy of a frame wait for the port, and returns the copy. */
+const uint8_t *ring_port_feed(struct ring_port *ring, const uint8_t *frame, size_t len);
 /* The next frame that the port has sent, for the caller to free, or NULL. */
 struct rte_mbuf *ring_port_take(struct ring_port *ring);

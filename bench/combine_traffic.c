@@ -1,0 +1,165 @@
+/* The LAN and the WAN, as rings of DPDK buffers on the data plane's real ports. */
+#include "bench/combine_traffic.h"
+
+#include <inttypes.h>
+
+#include "common/random.h"
+#include "dataplane/dpdk/eal.h"
+#include "tests/unit/dataplane/packets.h"
+#include "tests/unit/dataplane/ring_port.h"
+
+#define STEP 200        /* of the world's clock, for each round */
+#define BACKLOG 4       /* packets that each client keeps on their way */
+#define PEER_MAC 0x0200 /* of the router, and of every client */
+#define FIRST_CLIENT IP(10, 0, 1, 0)
+#define LAN_IP IP(10, 0, 0, 2)
+#define WAN_IP IP(198, 18, 0, 1)
+#define SERVER_IP IP(198, 18, 0, 2)
+#define NUMBER_AT (IPV4_HEADER + UDP_HEADER)
+
+static struct ring_port wires[SIDES];
+static uint64_t macs[SIDES];
+static struct poller_work work = {.clock = world_clock};
+static struct arrivals arrivals;
+static uint64_t sent[WORLD_CLIENTS], out[WORLD_CLIENTS];
+
+static void from_client(size_t client, const uint8_t *payload, size_t len)
+{
+    /* Clients say where they are before the first epoch has reached the polling core. */
+    if (!relay_port(gateway_relay(work.gateway)))
+        return;
+    if (arrivals.count == COUNT_OF(arrivals.frames))
+        world_fail("a round has too many frames");
+    uint16_t port = client_relay(world_client(client))->data.port;
+    struct bytes packet = udp_packet((struct site){FIRST_CLIENT + (uint32_t)client, port},
+                                     (struct site){LAN_IP, port}, 0);
+    memcpy(packet.at + packet.len, payload, len);
+    bytes_store(packet.at + IPV4_HEADER + UDP_LENGTH_AT, 4, (UDP_HEADER + len) << 16);
+    packet = packet_cut(packet, packet.len + len);
+    struct bytes frame = frame_of(macs[SIDE_LAN], PEER_MAC, ETHERNET_IPV4, &packet);
+    const uint8_t *waiting = ring_port_feed(&wires[SIDE_LAN], frame.at, frame.len);
+    arrivals.frames[arrivals.count++] = (struct arrival){waiting + TRAFFIC_HEADERS, len};
+}
+
+static void to_clients(const uint8_t *frame)
+{
+    const uint8_t *packet = frame + ETHERNET_HEADER;
+    uint64_t to = bytes_load(packet + IPV4_DESTINATION_AT, 4);
+    size_t len = bytes_load(packet + IPV4_LENGTH_AT, 2) - IPV4_HEADER - UDP_HEADER;
+    for (size_t i = 0; i < WORLD_CLIENTS; i++)
+        if (to == INADDR_BROADCAST || to == FIRST_CLIENT + i)
+            world_hear(i, frame + TRAFFIC_HEADERS, len);
+}
+
+static void to_server(const uint8_t *packet, size_t len)
+{
+    if (len != MTU_MAX || !packet_sound(packet, len) ||
+        bytes_load(packet + IPV4_SOURCE_AT, 4) != WAN_IP)
+        world_fail("a packet came out of NAT damaged");
+    uint64_t client = bytes_load(packet + NUMBER_AT, 2);
+    if (client >= WORLD_CLIENTS || bytes_load(packet + NUMBER_AT + 2, 6) != out[client]++)
+        world_fail("a packet was lost, repeated or overtaken");
+}
+
+static void carry(enum side side)
+{
+    for (struct rte_mbuf *sent_frame; (sent_frame = ring_port_take(&wires[side]));) {
+        const uint8_t *frame = rte_pktmbuf_mtod(sent_frame, uint8_t *);
+        bool arp = bytes_load(frame + ETHERNET_TYPE_AT, 2) == ETHERNET_ARP;
+        if (arp && side == SIDE_WAN) {
+            struct bytes reply = arp_frame(macs[side], ARP_REPLY, PEER_MAC, SERVER_IP, 0, WAN_IP);
+            ring_port_feed(&wires[side], reply.at, reply.len);
+        } else if (side == SIDE_WAN) {
+            to_server(frame + ETHERNET_HEADER, sent_frame->data_len - ETHERNET_HEADER);
+        } else if (!arp) {
+            to_clients(frame);
+        }
+        rte_pktmbuf_free(sent_frame);
+    }
+}
+
+static void upload(size_t client)
+{
+    struct endpoint *endpoint = client_endpoint(world_client(client));
+    struct site inner = {ntohl(endpoint_persona(endpoint)->address), 40000};
+    endpoint_live_until(endpoint, world_clock() + MINUTE);
+    while (sent[client] < out[client] + BACKLOG) {
+        struct bytes packet = udp_packet(inner, (struct site){SERVER_IP, 9}, MTU_MAX - NUMBER_AT);
+        packet = packet_with(packet, NUMBER_AT, 8, (uint64_t)client << 48 | sent[client]);
+        if (endpoint_send(endpoint, packet.at, packet.len) != SEND_QUEUED)
+            return;
+        sent[client]++;
+    }
+}
+
+const struct arrivals *traffic_step(bool uploading)
+{
+    arrivals.count = 0;
+    carry(SIDE_WAN);
+    for (size_t i = 0; uploading && i < WORLD_CLIENTS; i++)
+        upload(i);
+    carry(SIDE_LAN);
+    world_run(STEP);
+    return &arrivals;
+}
+
+static void wake_steward(void *owner)
+{
+    (void)owner;
+}
+
+const struct poller_work *traffic_open(uint64_t buffer_budget)
+{
+    struct error err;
+    if (!crypto_init(&err) || !eal_start(&(struct eal_options){0}, &err))
+        world_fail("%s", err.text);
+    struct gateway_options options = {.rng = random_system(), .wake_steward = wake_steward};
+    for (enum side side = 0; side < SIDES; side++) {
+        wires[side] = ring_port_open(side, PORT_TRANSMIT_RING);
+        work.ports[side] = wires[side].port;
+        struct subnet subnet = {side == SIDE_LAN ? LAN_IP : WAN_IP, 0xffff0000};
+        options.sides[side] = port_interface(wires[side].port, subnet, 0);
+        macs[side] = bytes_load(options.sides[side].mac.bytes, MAC_SIZE);
+    }
+    work.gateway = gateway_new(&options, &err);
+    if (!work.gateway)
+        world_fail("%s", err.text);
+    world_open(gateway_relay(work.gateway), buffer_budget, from_client);
+    return &work;
+}
+
+static uint64_t total(const uint64_t counts[WORLD_CLIENTS])
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < WORLD_CLIENTS; i++)
+        sum += counts[i];
+    return sum;
+}
+
+uint64_t traffic_packets_sent(void)
+{
+    return total(sent);
+}
+
+uint64_t traffic_packets_out(void)
+{
+    return total(out);
+}
+
+void traffic_check(void)
+{
+    struct counter_set sets[GATEWAY_COUNTER_SETS + 3] = {
+        relay_counters(gateway_relay(work.gateway)),
+        port_counters(work.ports[SIDE_LAN]),
+        port_counters(work.ports[SIDE_WAN]),
+    };
+    gateway_counters(work.gateway, sets + 3);
+    for (const struct counter_set *set = sets; set < sets + COUNT_OF(sets); set++)
+        for (size_t i = 0; i < set->count; i++)
+            if (!strncmp(set->names[i], "drop_", 5) && counter_get(&set->values[i]))
+                world_fail("%s is %" PRIu64, set->names[i], counter_get(&set->values[i]));
+    for (size_t i = 0; i < WORLD_CLIENTS; i++)
+        if (!sent[i] || out[i] != sent[i])
+            world_fail("a client sent %" PRIu64 " packets, and %" PRIu64 " came out", sent[i],
+                       out[i]);
+}
