@@ -1,8 +1,10 @@
 """Brings a lab up and down. An `up` that fails leaves nothing, and harms no lab that is there."""
 
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from itertools import groupby
 
 from lab import network, process
@@ -89,11 +91,12 @@ def up(site: Site, topology: Topology, settings: list[Setting], loss: float, wai
         if wait:
             wait_for_traffic(site, topology, wait)
     except BaseException as error:
-        try:
+        with process.uninterrupted(), ExitStack() as last:
+            last.callback(down, site)
             if isinstance(error, LabError):
                 show_logs(daemons)
-        finally:
-            down(site)
+            for daemon in daemons:  # which may not have entered its namespace yet
+                daemon.end(signal.SIGKILL)
         raise
 
 

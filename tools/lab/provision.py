@@ -39,23 +39,23 @@ def write_ini(path: Path, sections: Sections, settings: list[Setting], host: str
     path.write_text("\n".join(lines))
 
 
-def keygen(path: Path) -> str:
-    """Returns the public key."""
-    return run(program("tutti"), "keygen", path).strip()
+def keygen(*paths: Path) -> list[str]:
+    """Returns the public keys."""
+    return run(program("tutti"), "keygen", *paths).split()
 
 
 def write_roster(site: Site, topology: Topology, settings: list[Setting]) -> None:
-    def key(host: str, party: str) -> str:
-        return keygen(site.key(host, party))
-
+    members = [link.host for link in topology.clients] + topology.idle_members
+    hosts = {link.host: link.host for link in [CONTROL_LAN, *topology.guards, *topology.clients]}
+    hosts |= dict.fromkeys(topology.idle_members, IDLE.host)
+    keys = dict(zip(hosts, keygen(*(site.key(hosts[name], name) for name in hosts)), strict=True))
     relay = f"{CONTROL_LAN.ipv4}:{CONTROL_PORT} {DATAPLANE_LAN.ipv4}:{DATA_PORT}"
     sections = {
         "roster": {"serial": "1", "expires": f"{datetime.now(UTC) + timedelta(days=365):%F}"},
         "channel": {"min_anonymity": "2", "resolver": WAN.ipv4},
-        "relays": {"relay": f"{key('relay', 'relay')} {relay}"},
-        "guards": {g.host: f"{key(g.host, g.host)} {g.ipv4}:{GUARD_PORT}" for g in topology.guards},
-        "members": {c.host: key(c.host, c.host) for c in topology.clients}
-        | {name: key(IDLE.host, name) for name in topology.idle_members},
+        "relays": {"relay": f"{keys['relay']} {relay}"},
+        "guards": {g.host: f"{keys[g.host]} {g.ipv4}:{GUARD_PORT}" for g in topology.guards},
+        "members": {name: keys[name] for name in members},
     }
     write_ini(site.roster_source, sections, settings)
     sign = ["roster", "sign", str(site.roster_source), "--key", str(site.authority_key)]
@@ -97,6 +97,6 @@ def provision(site: Site, topology: Topology, settings: list[Setting]) -> None:
     (site.bin / "tutti").symlink_to(program("tutti"))
     resolvers = [s.value for s in settings if (s.scope, s.key) == ("channel", "resolver")]
     site.resolv_conf.write_text(f"nameserver {[WAN.ipv4, *resolvers][-1]}\n")
-    authority = keygen(site.authority_key)
+    (authority,) = keygen(site.authority_key)
     write_roster(site, topology, settings)
     write_configs(site, topology, settings, authority)

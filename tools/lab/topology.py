@@ -15,8 +15,8 @@ from pathlib import Path
 from lab.system import LabError
 
 CLIENTS_MAX = 250
-GUARDS_MAX = 16
-MEMBERS_MAX = 1000
+GUARDS_MAX = 8
+MEMBERS_MAX = 1024
 
 CONTROL_PORT = 7100
 DATA_PORT = 7101

@@ -88,13 +88,17 @@ class Capture:
 
     def __init__(self, lab: Lab, host: str = "switch", interface: str = "") -> None:
         self.frames: list[Frame] = []
-        self._socket = lab.socket(host, socket.SOCK_RAW, socket.AF_PACKET)
-        self._interface = interface
+        self._place = lab, host, interface
 
     def __enter__(self) -> Self:
+        lab, host, interface = self._place
+        # A packet socket with no protocol hears nothing until it is bound.
+        protocol = 0 if interface else socket.htons(ETH_P_ALL)
+        self._socket = lab.socket(host, socket.SOCK_RAW, socket.AF_PACKET, protocol)
         self._socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, BUFFER)
         self._socket.setblocking(False)
-        self._socket.bind((self._interface, ETH_P_ALL))
+        if interface:
+            self._socket.bind((interface, ETH_P_ALL))
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:

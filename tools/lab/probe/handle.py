@@ -116,11 +116,29 @@ class Lab:
             raise LabError(f"{daemon} does not run")
         os.kill(pid, number)
 
+    @contextmanager
+    def frozen(self, daemon: str) -> Iterator[None]:
+        """The daemon runs no instruction while the block lasts."""
+        self.signal(daemon, signal.SIGSTOP)
+        try:
+            threads = Path(f"/proc/{self.info['daemons'][daemon]['pid']}/task")
+            wait_for(
+                lambda: all(") T " in stat.read_text() for stat in threads.glob("*/stat")),
+                f"{daemon} to freeze",
+            )
+            yield
+        finally:
+            self.signal(daemon, signal.SIGCONT)
+
     def log(self, daemon: str) -> str:
         return self.command("logs", daemon).stdout
 
     def socket(
-        self, host: str, kind: int = socket.SOCK_STREAM, family: int = socket.AF_INET
+        self,
+        host: str,
+        kind: int = socket.SOCK_STREAM,
+        family: int = socket.AF_INET,
+        protocol: int = 0,
     ) -> socket.socket:
         """A socket of that host, for use in this process."""
 
@@ -128,7 +146,7 @@ class Lab:
             with (NAMESPACES / self.info["hosts"][host]["namespace"]).open() as namespace:
                 if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
                     raise LabError(f"cannot enter {host}: {os.strerror(ctypes.get_errno())}")
-            return socket.socket(family, kind)
+            return socket.socket(family, kind, protocol)
 
         # Only a thread that ends at once enters the namespace.
         with ThreadPoolExecutor(1) as thread:
