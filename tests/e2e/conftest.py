@@ -4,6 +4,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from lab import process
 from lab.probe.handle import running
 from lab.probe.services import Services
 
@@ -12,6 +13,8 @@ PATIENT = {"relay.timeout": "20s"}
 LOG_TAIL = 30
 
 live_labs = []
+
+process.interrupt_like_ctrl_c()  # so that a run that is cut short still removes its labs
 
 
 @contextmanager
