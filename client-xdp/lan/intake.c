@@ -5,9 +5,9 @@
 #include "common/clock.h"
 #include "proto/base/mem.h"
 
-/* Once other events have waited this long, the log pauses for them. */
+/* Once other events have waited this long, the log pauses until they have run. */
 #define PATIENCE (20 * MILLISECOND)
-#define PAUSE MILLISECOND
+#define PAUSE_MAX (60 * MILLISECOND)
 
 struct intake {
     struct event *ready, *resume;
@@ -28,9 +28,8 @@ static void on_ready(int fd, short what, void *argument)
         intake->waiting_since = now;
         event_active(intake->witness, 0, 0);
     } else if (now - intake->waiting_since > PATIENCE) {
-        intake->waiting_since = now;
         event_del(intake->ready);
-        loop_after(intake->resume, PAUSE);
+        loop_after(intake->resume, PAUSE_MAX);
     }
 }
 
@@ -38,13 +37,18 @@ static void on_witness(int fd, short what, void *argument)
 {
     struct intake *intake = argument;
     (void)fd, (void)what;
+
     intake->waiting_since = NEVER;
+    event_del(intake->resume);
+    event_add(intake->ready, NULL);
 }
 
 static void on_resume(int fd, short what, void *argument)
 {
     struct intake *intake = argument;
     (void)fd, (void)what;
+
+    intake->waiting_since = clock_us();
     event_add(intake->ready, NULL);
 }
 

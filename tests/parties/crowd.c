@@ -3,6 +3,7 @@
 #include "tests/parties/crowd.h"
 
 #include <net/if.h>
+#include <string.h>
 
 #include "client-xdp/lan/udp.h"
 #include "common/clock.h"
@@ -11,7 +12,15 @@
 #include "common/link/driver.h"
 #include "common/log.h"
 
-enum member_state { MEMBER_ABSENT, MEMBER_PRESENT, MEMBER_LEAVING, MEMBER_KILLED };
+/* A newcomer and each other member share a Diffie-Hellman secret, and here one thread computes them
+ * all within control's deadline for an epoch. So a large crowd joins in waves, each of at most this
+ * many pairs: under a second of work. */
+#define WAVE_PAIRS 5000
+#define WAVE_CHECK (100 * MILLISECOND)
+/* After this long, a member that cannot join holds up no others. */
+#define WAVE_PATIENCE (30 * SECOND)
+
+enum member_state { MEMBER_ABSENT, MEMBER_QUEUED, MEMBER_PRESENT, MEMBER_LEAVING, MEMBER_KILLED };
 
 struct member {
     struct crowd *crowd;
@@ -21,6 +30,7 @@ struct member {
     struct party gate;
     struct client_io io;
     size_t links;
+    uint64_t newcomer_until;
     bool endpoint_waits, has_newest_roster;
 };
 
@@ -31,7 +41,7 @@ struct crowd {
     struct identity *identities;
     struct udp *udp;
     struct log_reader reader;
-    struct event *sweep;
+    struct event *sweep, *wave;
     bool reading, dispersing;
     size_t count;
     struct member members[];
@@ -182,6 +192,43 @@ static void on_sweep(int fd, short what, void *argument)
         event_base_loopbreak(crowd->loop);
 }
 
+static bool is_newcomer(struct member *member, struct moment now)
+{
+    struct client_status status;
+
+    if (member->state != MEMBER_PRESENT || now.us >= member->newcomer_until)
+        return false;
+    client_status(member->client, now, &status);
+    if (strcmp(status.state, "joining") != 0)
+        member->newcomer_until = 0;
+    return member->newcomer_until;
+}
+
+static void on_wave(int fd, short what, void *argument)
+{
+    struct crowd *crowd = argument;
+    struct member *end = crowd->members + crowd->count;
+    struct moment now = clock_now();
+    size_t alive = 0, newcomers = 0;
+    (void)fd, (void)what;
+
+    for (struct member *member = crowd->members; member < end; member++) {
+        alive += is_alive(member);
+        newcomers += is_newcomer(member, now);
+    }
+    for (struct member *member = crowd->members; member < end; member++) {
+        if (member->state != MEMBER_QUEUED)
+            continue;
+        if (++newcomers * ++alive > WAVE_PAIRS) {
+            loop_after(crowd->wave, WAVE_CHECK);
+            return;
+        }
+        member->state = MEMBER_PRESENT;
+        member->newcomer_until = now.us + WAVE_PATIENCE;
+        driver_start(member->driver, &member->gate);
+    }
+}
+
 bool crowd_join(struct crowd *crowd, size_t index, struct error *err)
 {
     struct member *member = &crowd->members[index];
@@ -208,8 +255,8 @@ bool crowd_join(struct crowd *crowd, size_t index, struct error *err)
         dismiss(member);
         return false;
     }
-    member->state = MEMBER_PRESENT;
-    driver_start(member->driver, &member->gate);
+    member->state = MEMBER_QUEUED;
+    event_active(crowd->wave, 0, 0);
     return true;
 }
 
@@ -217,6 +264,10 @@ bool crowd_leave(struct crowd *crowd, size_t index, struct error *err)
 {
     struct member *member = &crowd->members[index];
 
+    if (member->state == MEMBER_QUEUED) {
+        dismiss(member);
+        return true;
+    }
     if (member->state != MEMBER_PRESENT)
         return error_set(err, "member %zu is not present", index);
     member->state = MEMBER_LEAVING;
@@ -229,7 +280,7 @@ bool crowd_kill(struct crowd *crowd, size_t index, struct error *err)
 {
     struct member *member = &crowd->members[index];
 
-    if (!is_alive(member))
+    if (!is_alive(member) && member->state != MEMBER_QUEUED)
         return error_set(err, "member %zu is not present", index);
     member->state = MEMBER_KILLED;
     if (is_finished(member))
@@ -258,6 +309,7 @@ struct crowd *crowd_new(struct event_base *loop, const struct config *config, ch
     crowd->udp = udp_new(loop, &(struct udp_options){.uplink = if_nametoindex(config->uplink),
                                                      .reader = &crowd->reader});
     crowd->sweep = loop_event(loop, -1, 0, on_sweep, crowd);
+    crowd->wave = loop_event(loop, -1, 0, on_wave, crowd);
     crowd->roster = roster_file_read(config->roster, config->authority, err);
 
     bool ok = crowd->roster;
@@ -278,6 +330,7 @@ void crowd_free(struct crowd *crowd)
     for (size_t i = 0; i < crowd->count; i++)
         dismiss(&crowd->members[i]);
     event_free(crowd->sweep);
+    event_free(crowd->wave);
     udp_free(crowd->udp);
     roster_release(crowd->roster);
     mem_free_secret(crowd->identities);

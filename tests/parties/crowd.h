@@ -14,7 +14,8 @@ struct crowd *crowd_new(struct event_base *loop, const struct config *config, ch
 void crowd_free(struct crowd *crowd);
 size_t crowd_size(const struct crowd *crowd);
 
-/* Makes a fresh client, in place of any that the member has. */
+/* Makes a fresh client, in place of any that the member has. In a large crowd it may have to wait
+ * for its turn to dial. */
 bool crowd_join(struct crowd *crowd, size_t index, struct error *err);
 /* These two fail unless the member has a live client. */
 bool crowd_leave(struct crowd *crowd, size_t index, struct error *err);
