@@ -10,8 +10,6 @@
 #define SIGN_WAIT (10 * SECOND)
 /* Counted from the last member to be ready, as many may share one slow machine. */
 #define READY_WAIT (3 * SECOND)
-/* For the members of an epoch that an earlier control started to find this one. */
-#define RETURN_WAIT (6 * SECOND)
 
 static void launch_free(struct launch *launch)
 {

@@ -96,15 +96,17 @@ void members_evict(struct control *control, struct member *member, const char *w
     members_notify(control, member, NOTICE_REMOVED, text);
 }
 
-/* A link that breaks under a healthy member, as when its address changes, costs nobody anything if
- * it is back soon. One with an offer on its way cannot be waited for. */
+/* A link may break under a healthy member, as when its address changes. It keeps its seat while it
+ * answers polls, and the data plane reports it if it does not. */
 void members_link_down(struct control *control, struct member *member, struct moment now)
 {
     member->link = NULL;
-    if (member_keeps(member, &member->running, now) && !member->pending.taken)
-        member->awaited_until = now.us + control->settings.timeout / 2;
-    else if (!member->leaving && (member->running.taken || member->pending.taken))
-        members_evict(control, member, "lost its link", now);
+    if (member->pending.taken && !member->running.taken && !member->leaving)
+        members_evict(control, member, "lost its link while joining", now);
+    if (member->pending.taken)
+        launch_abandon(control);
+    if (member_keeps(member, &member->running, now))
+        member->awaited_until = now.us + RETURN_WAIT;
     else if (!member->awaited_until)
         unjoin(member);
 }
@@ -113,7 +115,8 @@ uint64_t members_tend(struct control *control, struct moment now)
 {
     uint64_t next = NEVER;
     EACH_MEMBER (control, member) {
-        if (member->leaving && !member->running.taken && !member->pending.taken) {
+        if (!member->running.taken && !member->pending.taken &&
+            (member->leaving || member->awaited_until)) {
             members_notify(control, member, NOTICE_RELEASED, "");
             unjoin(member);
         }

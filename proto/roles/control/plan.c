@@ -21,7 +21,7 @@ struct survey {
     bool newcomers;     /* the goal has some who are not in the running epoch */
     bool leavers;       /* some of the running epoch have asked to leave */
     bool departed;      /* or are gone without asking */
-    bool awaited;       /* or may be */
+    size_t awaited;     /* how many have lost their link */
     uint64_t redraw_at; /* when the goal should be drawn anew, once it is settled */
 };
 
@@ -33,7 +33,7 @@ static struct survey take_survey(const struct control *control, struct moment no
         bool stays = member_keeps(member, &member->running, now);
         bool leaves = member->leaving && member->instance == member->running.instance;
         survey.staying += stays;
-        survey.awaited |= member->awaited_until != 0;
+        survey.awaited += member->awaited_until != 0;
         if (member->running.taken && !stays && !member->awaited_until)
             *(leaves ? &survey.leavers : &survey.departed) = true;
         if (!member_wanted(member, now))
@@ -199,6 +199,20 @@ static uint64_t work_towards_goal(struct control *control, const struct survey *
     return running && !rotate ? control->rotate_at : NEVER;
 }
 
+/* No epoch can be offered to a member without a link. While traffic stands still, a few such
+ * members are not waited for long; when it is most of them, the fault is more likely ours. */
+static uint64_t await_members(struct control *control, const struct survey *survey,
+                              struct moment now)
+{
+    if (!stalled(control, survey) || 2 * survey->awaited >= survey->staying)
+        return NEVER;
+    uint64_t until = now.us + control->settings.timeout / 2;
+    EACH_MEMBER (control, member)
+        if (member->sessions[0].serial)
+            member->awaited_until = MIN(member->awaited_until, until);
+    return until;
+}
+
 static uint64_t plan(struct control *control, struct moment now)
 {
     struct survey survey = take_survey(control, now);
@@ -212,7 +226,9 @@ static uint64_t plan(struct control *control, struct moment now)
         stop_running(control);
         return now.us;
     }
-    if (survey.awaited || !control->dataplane_known || guards_first_missing(control) >= 0)
+    if (survey.awaited)
+        return await_members(control, &survey, now);
+    if (!control->dataplane_known || guards_first_missing(control) >= 0)
         return NEVER;
     if (control->running && control->trouble[0] && now.us >= control->trouble_since + TROUBLE_WAIT)
         control->running->dead = true;

@@ -9,6 +9,8 @@
 /* Spares for the members of now, and for those of the next epoch. */
 #define POOL_MAX (2 * (SPARES_MAX + 1))
 #define DATAPLANE_COUNTERS_MAX 256
+/* How long a member keeps its seat without a link: a few of its longest gaps between dials. */
+#define RETURN_WAIT (6 * SECOND)
 
 #define CONTROL_COUNTERS(X) \
     X(CONTROL_EPOCHS, "epochs") \

@@ -99,7 +99,7 @@ static void defaults_fill_the_rest(void **state)
                   "lan_budget = none\nbuffer_budget = 1MB\nlog_level = info\n");
     load("[client]\nuplink = eth0\n" REQUIRED);
     assert_int_equal(config.client.session_lifetime, HOUR);
-    assert_int_equal(config.client.persona_max_age, HOUR);
+    assert_int_equal(config.client.persona_max_age, 12 * HOUR);
     assert_int_equal(config.client.buddy_count, 0);
 }
 

@@ -1,0 +1,37 @@
+sim_wraps = []
+foreach name : ['aes_ctr_xor', 'aes_gcm_seal', 'aes_gmac', 'packet_seal', 'sign_hash']
+  sim_wraps += '-Wl,--wrap=' + name
+endforeach
+
+sim = declare_dependency(
+  link_whole: static_library('sim',
+    'app.c', 'facts.c', 'invariants.c', 'lan.c', 'links.c', 'node.c', 'queue.c', 'scenario.c',
+    'world.c',
+    dependencies: roles),
+  link_args: sim_wraps,
+  dependencies: roles)
+
+tutti_sim = executable('tutti-sim', 'churn.c', 'main.c', 'network.c', dependencies: sim)
+
+# How many seeds each scenario gets: under the sanitizers, in every run, and in a full run.
+sim_seeds = {
+  'loss': [3, 60, 2000],
+  'twins': [1, 24, 500],
+  'forgery': [2, 24, 500],
+  'crowd': [0, 0, 3],
+  'planned': [3, 30, 1000],
+  'abrupt': [6, 60, 2000],
+  'crash': [5, 100, 1600],
+  'outage': [1, 10, 200],
+}
+foreach name, counts : sim_seeds
+  first = 0
+  foreach i : range(3)
+    suite = ['unit', 'sim', 'sim-full'][i]
+    if counts[i] > 0
+      test(suite + '_' + name, tutti_sim, suite: suite, timeout: 3600,
+        args: [name, '--seed', first.to_string(), '--count', counts[i].to_string()])
+    endif
+    first += counts[i]
+  endforeach
+endforeach
