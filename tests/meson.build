@@ -1,6 +1,7 @@
 cmocka = dependency('cmocka')
 
 subdir('samples')
+subdir('sim')
 subdir('unit')
 subdir('model')
 subdir('fuzz')

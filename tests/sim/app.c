@@ -24,7 +24,8 @@ static void write_packet(uint8_t *packet, size_t len, const struct node *node, u
 static void schedule(struct node *node)
 {
     uint64_t wait = 1 + rng_below(&node->world->app_rng.rng, 2 * (uint32_t)node->app.interval);
-    queue_push(node->world->queue, (struct event){.at = node->world->now + wait, .kind = EVENT_APP_SEND, .node = node});
+    queue_push(node->world->queue,
+               (struct event){.at = node->world->now + wait, .kind = EVENT_APP_SEND, .node = node});
 }
 
 void app_start(struct node *node, uint64_t interval, size_t burst, size_t size_max)
@@ -69,7 +70,8 @@ static void send_burst(struct node *node)
     struct endpoint *endpoint = follow_persona(node);
     for (size_t i = 0; i < app->burst && app->next < app->echoed + WINDOW; i++) {
         uint8_t packet[MTU_MAX];
-        size_t len = LABEL_SIZE + rng_below(&node->world->app_rng.rng, (uint32_t)(app->size_max - LABEL_SIZE + 1));
+        size_t len = LABEL_SIZE + rng_below(&node->world->app_rng.rng,
+                                            (uint32_t)(app->size_max - LABEL_SIZE + 1));
         write_packet(packet, len, node, app->next);
         endpoint_live_until(endpoint, NEVER);
         enum send_result result = endpoint_send(endpoint, packet, len);
@@ -97,7 +99,8 @@ static void receive_all(struct node *node)
         watch_packet_delivered(node, packet, len);
         uint64_t number = bytes_load(packet + 10, 6);
         write_packet(expected, len, node, number);
-        if (memcmp(packet, expected, len) != 0 || (number != app->echoed && !anyone_dishonest(world)))
+        if (memcmp(packet, expected, len) != 0 ||
+            (number != app->echoed && !anyone_dishonest(world)))
             world_fail(world, "%s got packet %" PRIu64 " for %" PRIu64 ", or a changed one",
                        node->name, number, app->echoed);
         app->echoed = MAX(app->echoed, number + 1);
@@ -113,8 +116,11 @@ void app_at_wan(struct world *world, persona_t persona, const uint8_t *packet, s
     if (len < LABEL_SIZE || bytes_load(packet, 2) >= world->options.clients)
         return;
     watch_packet_left(&world->clients[bytes_load(packet, 2)], persona);
-    queue_push(world->queue, (struct event){.at = world->now + ECHO_DELAY, .kind = EVENT_ECHO, .node = world->dataplane,
-                                            .value = persona, .bytes = blob_copy(packet, len)});
+    queue_push(world->queue, (struct event){.at = world->now + ECHO_DELAY,
+                                            .kind = EVENT_ECHO,
+                                            .node = world->dataplane,
+                                            .value = persona,
+                                            .bytes = blob_copy(packet, len)});
 }
 
 void app_handle(struct node *node, const struct event *event)

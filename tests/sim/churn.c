@@ -25,7 +25,8 @@ static struct world *begin_with_load(uint64_t seed, const struct world_options *
 
 static struct node *some_other_client(struct world *world)
 {
-    return &world->clients[BYSTANDERS + world_draw(world, (uint32_t)world->options.clients - BYSTANDERS)];
+    return &world->clients[BYSTANDERS +
+                           world_draw(world, (uint32_t)world->options.clients - BYSTANDERS)];
 }
 
 static void rotate(struct world *world)
@@ -145,7 +146,8 @@ static void abrupt(uint64_t seed)
             harmful |= abrupt_event(world);
         else
             planned_event(world);
-        world_run(world, world_draw(world, world_draw(world, 2) ? 600 * MILLISECOND : 30 * MILLISECOND));
+        world_run(world,
+                  world_draw(world, world_draw(world, 2) ? 600 * MILLISECOND : 30 * MILLISECOND));
     }
     world_run(world, SECOND);
     scenario_finish(world);
@@ -210,7 +212,8 @@ static void crash(uint64_t seed)
     world_free(world);
 }
 
-/* On a clean network, in simulated time: the timeout, a round trip to the guards, and a few rounds. */
+/* On a clean network, in simulated time: the timeout, a round trip to the guards, and a few rounds.
+ */
 static void outage(uint64_t seed)
 {
     struct world_options options = scenario_options(seed, false);
@@ -226,8 +229,10 @@ static void outage(uint64_t seed)
         else
             node_freeze(&world->clients[i], HOUR);
         world_run(world, bound + 100 * MILLISECOND);
-        world_require(world, node_control_status(world->control).epoch.members == options.clients + 1 - i);
-        world_require(world, node_client_status(&world->clients[0]).anonymity_set == options.clients + 1 - i);
+        world_require(world,
+                      node_control_status(world->control).epoch.members == options.clients + 1 - i);
+        world_require(world, node_client_status(&world->clients[0]).anonymity_set ==
+                                 options.clients + 1 - i);
     }
     world_require(world, world->clients[0].app.longest_gap < bound);
     require_bystanders_unharmed(world);

@@ -1,4 +1,5 @@
-/* Keys are known by a 64-bit hash. A world holds under a million, so a clash is too rare to meet. */
+/* Keys are known by a 64-bit hash. A world holds under a million, so a clash is too rare to meet.
+ */
 #include "proto/crypto/hash.h"
 #include "tests/sim/inner.h"
 

@@ -30,7 +30,8 @@ struct watch {
 static struct watch *active;
 
 #define FACT(...) \
-    facts_at(active->facts, (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}))
+    facts_at(active->facts, (const uint64_t[]){__VA_ARGS__}, \
+             sizeof((const uint64_t[]){__VA_ARGS__}))
 
 struct watch *watch_new(struct world *world)
 {
@@ -94,7 +95,9 @@ void __wrap_aes_gcm_seal(const struct aes_gcm_key *key, const uint8_t nonce[AES_
 void __wrap_aes_gmac(const struct aes_gcm_key *key, const uint8_t nonce[AES_NONCE_SIZE],
                      const uint8_t *bytes, size_t len, uint8_t tag[AES_TAG_SIZE])
 {
-    use_nonce(key, nonce);
+    /* The relay makes one only to check it. */
+    if (honest_actor() && honest_actor()->client)
+        use_nonce(key, nonce);
     __real_aes_gmac(key, nonce, bytes, len, tag);
 }
 
@@ -125,7 +128,8 @@ static size_t honest_members(const struct world *world, const struct client_epoc
     size_t count = epoch->members;
     for (size_t i = 0; i < world->options.clients; i++)
         for (size_t j = 0; world->clients[i].dishonest && j < epoch->members; j++)
-            count -= memcmp(epoch_identity(epoch, j), world->clients[i].identity.key, KEY_SIZE) == 0;
+            count -=
+                memcmp(epoch_identity(epoch, j), world->clients[i].identity.key, KEY_SIZE) == 0;
     return count;
 }
 
@@ -135,7 +139,8 @@ static void watch_new_cell(struct node *node, const struct client_epoch *epoch, 
     uint64_t id = name_of(epoch->id);
     for (size_t i = 0; round == 0 && i < epoch->guards; i++)
         if (!*FACT(SIGNED, name_of(epoch->roster->guards.entries[i].key), id))
-            world_fail(world, "known company: %s is in an epoch that a guard did not sign", node->name);
+            world_fail(world, "known company: %s is in an epoch that a guard did not sign",
+                       node->name);
     if ((*FACT(CELLS_SENT, id, node->index))++ != round)
         world_fail(world, "sameness: %s skips or repeats a round", node->name);
     if (round >= epoch->pipeline && *FACT(ROUNDS_AGREED, id) <= round - epoch->pipeline)
@@ -226,7 +231,8 @@ void watch_packet_left(struct node *node, persona_t persona)
         world_fail(world, "known company: %s sends among only %zu", node->name, company);
     for (size_t i = 0; i < node->settings.buddy_count; i++)
         for (size_t j = 0; j < world->options.clients; j++)
-            if (ruled_out >> j & 1 && strcmp(world->clients[j].name, node->settings.buddies[i]) == 0)
+            if (ruled_out >> j & 1 &&
+                strcmp(world->clients[j].name, node->settings.buddies[i]) == 0)
                 world_fail(world, "known company: %s sends without a buddy", node->name);
 
     const struct client_epoch *own = node->client ? node->client->current : NULL;

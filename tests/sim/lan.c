@@ -44,7 +44,8 @@ static void to_relay(struct client_io *io, const uint8_t *frames, size_t len, si
 static void wake_endpoint(struct client_io *io)
 {
     struct node *node = CONTAINER_OF(io, struct node, client_io);
-    queue_push(node->world->queue, (struct event){.at = node->world->now, .kind = EVENT_APP_WAKE, .node = node});
+    queue_push(node->world->queue,
+               (struct event){.at = node->world->now, .kind = EVENT_APP_WAKE, .node = node});
 }
 
 static void to_member(struct relay_io *io, const struct lan_address *to, const uint8_t *frame,
@@ -87,7 +88,8 @@ void lan_attach(struct node *node)
 void lan_deliver(struct node *node, const struct event *event)
 {
     if (node->client) {
-        client_receive_frame(node->client, event->bytes.data, event->bytes.len, world_moment(node->world));
+        client_receive_frame(node->client, event->bytes.data, event->bytes.len,
+                             world_moment(node->world));
         node_poke(node);
         return;
     }

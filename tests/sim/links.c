@@ -15,7 +15,8 @@ static uint64_t delay_between(const struct node *a, const struct node *b)
 {
     if (a->role == ROLE_GUARD || b->role == ROLE_GUARD)
         return a->world->options.guard_delay;
-    return a->role == ROLE_CLIENT || b->role == ROLE_CLIENT ? a->world->options.lan_delay : LOCAL_DELAY;
+    return a->role == ROLE_CLIENT || b->role == ROLE_CLIENT ? a->world->options.lan_delay
+                                                            : LOCAL_DELAY;
 }
 
 /* Towards the other end, behind all that was sent before. */
@@ -27,8 +28,10 @@ static void transmit(struct end *from, enum event_kind kind, struct blob bytes)
     uint64_t at = MAX(world->now, from->node->cut_until) + delay +
                   rng_below(&from->node->rng.rng, (uint32_t)delay / 2 + 1);
     to->last_delivery = MAX(to->last_delivery, at);
-    queue_push(world->queue, (struct event){.at = to->last_delivery, .kind = kind, .node = to->node,
-                                            .end = to, .bytes = bytes});
+    queue_push(
+        world->queue,
+        (struct event){
+            .at = to->last_delivery, .kind = kind, .node = to->node, .end = to, .bytes = bytes});
 }
 
 static void send_message(struct host *host, struct link *link, const uint8_t *bytes, size_t len)
@@ -69,7 +72,9 @@ static void close_end(struct end *end)
         return;
     end->closed = true;
     struct world *world = end->node->world;
-    queue_push(world->queue, (struct event){.at = world->now, .kind = EVENT_LINK_DOWN, .node = end->node, .end = end});
+    queue_push(
+        world->queue,
+        (struct event){.at = world->now, .kind = EVENT_LINK_DOWN, .node = end->node, .end = end});
     transmit(end, EVENT_LINK_DOWN, (struct blob){0});
 }
 
@@ -119,7 +124,8 @@ void links_redial(struct node *node, uint64_t delay)
     if (node->dial_due)
         return;
     node->dial_due = true;
-    queue_push(node->world->queue, (struct event){.at = node->world->now + delay, .kind = EVENT_DIAL, .node = node});
+    queue_push(node->world->queue,
+               (struct event){.at = node->world->now + delay, .kind = EVENT_DIAL, .node = node});
 }
 
 static struct end *end_new(struct node *node, const struct node *peer, enum link_kind kind)

@@ -29,7 +29,8 @@ static void loss(uint64_t seed)
 
 static uint64_t trace_with_sender(uint64_t seed, size_t sender, size_t size_max)
 {
-    struct world_options options = scenario_options(seed, true);
+    /* Without jitter, both senders' packets are queued at the same point between two polls. */
+    struct world_options options = scenario_options(seed, false);
     struct world *world = scenario_begin(seed, &options);
     world_run(world, 100 * MILLISECOND);
     app_start(&world->clients[sender], 10 * MILLISECOND, 8, size_max);
@@ -99,7 +100,8 @@ static void forgery(uint64_t seed)
     for (size_t i = 0; i < COUNT_OF(drops); i++) {
         world_require(world, node_counter(world->dataplane, drops[i]) > 0);
         world_require(world, node_counter(&world->clients[0], drops[i]) +
-                                     node_counter(&world->clients[1], drops[i]) > 0);
+                                     node_counter(&world->clients[1], drops[i]) >
+                                 0);
     }
     for (size_t i = 0; i < world->node_count; i++)
         blob_clear(&older[i]);

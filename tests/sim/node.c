@@ -57,7 +57,8 @@ static void wake(struct node *node, enum event_kind kind, uint64_t *due, uint64_
     if (at >= *due)
         return;
     *due = at;
-    queue_push(node->world->queue, (struct event){.at = at, .kind = kind, .node = node, .value = at});
+    queue_push(node->world->queue,
+               (struct event){.at = at, .kind = kind, .node = node, .value = at});
 }
 
 void node_poke(struct node *node)
@@ -105,7 +106,8 @@ void node_init(struct node *node, struct world *world, enum role role, size_t in
     rng_fill(&node->rng.rng, seed, sizeof seed);
     identity_from_seed(&node->identity, seed);
 
-    node->host = (struct host){.rng = &node->rng.rng, .note = note, .store_roster = store_roster, .work = work};
+    node->host = (struct host){
+        .rng = &node->rng.rng, .note = note, .store_roster = store_roster, .work = work};
     node->records = (struct control_records){0, sequence_used, epoch_started};
     node->steward_io.wake_relay = wake_relay;
     node->relay_io.wake_steward = wake_steward;
@@ -126,7 +128,8 @@ static struct party *make_party(struct node *node, struct error *err)
         return node->control ? control_party(node->control) : NULL;
     case ROLE_DATAPLANE:
         node->relay = relay_new(&node->relay_io);
-        node->steward = steward_new(&node->host, &node->steward_io, node->relay, node->identity.key);
+        node->steward =
+            steward_new(&node->host, &node->steward_io, node->relay, node->identity.key);
         return steward_party(node->steward);
     case ROLE_GUARD:
         node->guard = guard_new(&node->host, &node->identity, node->roster, &guard_settings, err);
@@ -195,7 +198,8 @@ static void tick(struct node *node, const struct event *event)
 {
     if (event->kind == EVENT_TICK && event->value == node->tick_at) {
         node->tick_at = NEVER;
-        wake(node, EVENT_TICK, &node->tick_at, node->party->tick(node->party, world_moment(node->world)));
+        wake(node, EVENT_TICK, &node->tick_at,
+             node->party->tick(node->party, world_moment(node->world)));
     } else if (event->kind == EVENT_CORE_TICK && event->value == node->core_tick_at) {
         node->core_tick_at = NEVER;
         node_wake_core(node, relay_tick(node->relay, node->world->now));

@@ -43,7 +43,8 @@ void scenario_load(struct node *client)
 
 static bool takes_part(const struct node *node)
 {
-    return node->party && !node->dishonest && strcmp(node_client_status(node).state, "running") == 0;
+    return node->party && !node->dishonest &&
+           strcmp(node_client_status(node).state, "running") == 0;
 }
 
 static bool all_served(struct world *world)

@@ -95,7 +95,7 @@ struct world {
     struct queue *queue;
     struct end *ends;
     struct watch *watch;
-    uint64_t messages; /* delivered, leaving out those that only time causes */
+    uint64_t messages;  /* delivered, leaving out those that only time causes */
     uint64_t lan_trace; /* a hash of all that an eavesdropper sees of the clients' frames */
 };
 
