@@ -9,6 +9,8 @@
 
 #define BACKOFF_MIN (50 * MILLISECOND)
 #define BACKOFF_MAX (2 * SECOND)
+#define CONNECT_TIME (4 * SECOND) /* past this, the kernel waits longer between tries than we do \
+                                   */
 
 struct target {
     LIST_ENTRY(target) all;
@@ -74,7 +76,7 @@ static void on_retry(int unused, short what, void *argument)
         return;
     }
     target->connecting = loop_event(driver->loop, fd, EV_WRITE, on_connected, target);
-    loop_after(target->connecting, driver->options.limits.greeting);
+    loop_after(target->connecting, CONNECT_TIME);
 }
 
 static struct target *target_new(struct driver *driver)

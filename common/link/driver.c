@@ -119,7 +119,7 @@ static struct driver_limits with_defaults(struct driver_limits given)
     getrlimit(RLIMIT_NOFILE, &files);
     return (struct driver_limits){
         .silence = OR_ELSE(given.silence, 10 * SECOND),
-        .greeting = OR_ELSE(given.greeting, 5 * SECOND),
+        .greeting = OR_ELSE(given.greeting, 10 * SECOND),
         /* Strangers must run into this bound before they use up the descriptors. */
         .strangers = MIN(OR_ELSE(given.strangers, 512), 1 + files.rlim_cur / 4),
         .source_strangers = OR_ELSE(given.source_strangers, 256),

@@ -16,7 +16,7 @@
 /* A field left at zero takes the default in brackets. */
 struct driver_limits {
     uint64_t silence;        /* after which a link is dead [10 s] */
-    uint64_t greeting;       /* for a handshake, and for a stranger to be admitted [5 s] */
+    uint64_t greeting;       /* for a handshake, and for a stranger to be admitted [10 s] */
     size_t strangers;        /* accepted links that are not admitted [512] */
     size_t source_strangers; /* those of them from one IPv4 address or IPv6 /64 [256] */
     size_t queue;            /* bytes waiting to be sent on an accepted link [16 MB] */
