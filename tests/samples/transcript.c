@@ -42,12 +42,10 @@ static void make_input(struct stage *stage)
         views[i] = statement_view(&sessions[i]->statement);
         list[i] = &views[i];
     }
-    static const uint8_t nonce[CHAIN_NONCE_SIZE];
     Pb__ShuffleInput input = PB__SHUFFLE_INPUT__INIT;
     input.version = CHAIN_VERSION;
     input.roster_hash = record_bytes(roster->hash, HASH_SIZE);
     input.relay = record_bytes(roster->relays.entries[0].key, KEY_SIZE);
-    input.nonce = record_bytes(nonce, sizeof nonce);
     input.n_members = MEMBERS;
     input.members = list;
     input.n_guards = GUARDS;
