@@ -3,7 +3,7 @@ protoc = find_program('protoc-c')
 
 wire_generated = []
 wire_headers = []
-foreach name : ['roster', 'epoch', 'link']
+foreach name : ['roster', 'epoch', 'blame', 'link']
   generated = custom_target(name + '.pb-c',
     input: name + '.proto',
     output: [name + '.pb-c.c', name + '.pb-c.h'],

@@ -79,7 +79,7 @@ static void to_wan(struct relay_io *io, persona_t persona, uint32_t inner, const
 
 void lan_attach(struct node *node)
 {
-    node->client_io = (struct client_io){to_relay, wake_endpoint};
+    node->client_io = (struct client_io){.to_relay = to_relay, .wake_endpoint = wake_endpoint};
     node->relay_io.to_member = to_member;
     node->relay_io.to_all = to_all;
     node->relay_io.to_wan = to_wan;

@@ -108,7 +108,8 @@ void node_init(struct node *node, struct world *world, enum role role, size_t in
 
     node->host = (struct host){
         .rng = &node->rng.rng, .note = note, .store_roster = store_roster, .work = work};
-    node->records = (struct control_records){0, sequence_used, epoch_started};
+    node->records =
+        (struct control_records){.sequence_used = sequence_used, .epoch_started = epoch_started};
     node->steward_io.wake_relay = wake_relay;
     node->relay_io.wake_steward = wake_steward;
     node->settings.session_lifetime = world->options.session_lifetime;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "proto/base/counter.h"
+#include "proto/roles/blame/evidence.h"
 #include "proto/roles/client/endpoint.h"
 #include "proto/roles/host.h"
 
@@ -24,11 +25,16 @@ struct client_io {
     void (*to_relay)(struct client_io *io, const uint8_t *frames, size_t len, size_t step);
     /* Has the endpoint's thread call endpoint_persona() and endpoint_receive() soon. */
     void (*wake_endpoint)(struct client_io *io);
+    /* Evidence that the client has checked, or made against the relay. May be NULL. The same may
+     * come twice. It must not make this thread wait for a disk. */
+    void (*keep_evidence)(struct client_io *io, const struct verdict *verdict,
+                          struct blob evidence);
 };
 
 struct client_status {
     const char *name;
-    /* running; held (it sends cover only); joining; stopped (no polls come); refused; left */
+    /* running; held (it sends cover only); joining; stopped (no polls come); refused; left;
+     * halted (it has caught the relay lying, and takes no part until it is started again) */
     const char *state;
     char reason[400]; /* why it is not running; else empty */
     char alarm[200];  /* the latest sign of an attack; else empty */

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "proto/base/counter.h"
+#include "proto/roles/blame/evidence.h"
 #include "proto/roles/host.h"
 
 #define SPARES_MAX 6
@@ -19,10 +20,17 @@ struct control_settings {
 struct epoch_summary {
     uint64_t sequence;
     uint8_t id[HASH_SIZE];
-    const char *cause; /* start, join, leave, departure, complaint, rotation, renewal or roster */
+    const char *cause; /* start, join, leave, departure, complaint, rotation, renewal, roster */
     size_t members, slots;
     uint64_t started_s;
     uint64_t setup; /* from the need for it to its first poll */
+};
+
+/* What verdicts have brought on one member or guard. Zeros are none. */
+struct sanction {
+    bool excluded;    /* until the operator lets it back */
+    uint64_t until_s; /* suspended until then */
+    unsigned level;   /* how often the next suspension is doubled */
 };
 
 /* What control keeps across restarts. It goes on whether or not these succeed. */
@@ -30,11 +38,15 @@ struct control_records {
     uint64_t last_sequence; /* the highest ever passed to sequence_used() */
     void (*sequence_used)(struct control_records *records, uint64_t sequence);
     void (*epoch_started)(struct control_records *records, const struct epoch_summary *epoch);
+    /* These two may be NULL. `sanction` replaces the culprit's last one. */
+    void (*verdict_given)(struct control_records *records, const struct verdict *verdict,
+                          struct blob evidence, const struct sanction *sanction);
+    struct sanction (*sanction_of)(struct control_records *records, const uint8_t key[KEY_SIZE]);
 };
 
 struct member_status {
     const char *name;
-    const char *state; /* absent, joining, active, leaving or held */
+    const char *state; /* absent, joining, active, leaving, held, suspended or excluded */
     uint64_t held_for;
     unsigned strikes;
 };
@@ -73,6 +85,8 @@ bool control_load_roster(struct control *control, struct roster *roster, struct 
                          struct error *err) MUST_CHECK;
 /* Asks for a new epoch. Returns a sequence number that the new epoch will reach or pass. */
 uint64_t control_rotate(struct control *control, struct moment now);
+/* Lifts every sanction on the member or guard with this key. The caller sees to its records. */
+void control_pardon(struct control *control, const uint8_t key[KEY_SIZE]);
 /* The packed Transcript of the epoch that runs. */
 bool control_export(const struct control *control, struct blob *transcript,
                     struct error *err) MUST_CHECK;
