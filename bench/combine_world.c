@@ -186,7 +186,8 @@ static struct party *make_party(size_t number, struct roster *roster, struct rel
 {
     struct node *node = &nodes[number];
     if (number == CONTROL) {
-        static struct control_records records = {0, sequence_used, epoch_started};
+        static struct control_records records = {.sequence_used = sequence_used,
+                                                 .epoch_started = epoch_started};
         struct control_settings settings = {
             .timeout = SECOND, .rotation = HOUR, .buffer_budget = buffer_budget, .spares = 1};
         struct control *control =
@@ -215,7 +216,7 @@ void world_open(struct relay *relay, uint64_t buffer_budget, world_send *send)
         nodes[i] = (struct node){
             .host = {&randomness.rng, note, send_message, close_link, admit, dial, store_roster,
                      work},
-            .io = {to_relay, wake_endpoint},
+            .io = {.to_relay = to_relay, .wake_endpoint = wake_endpoint},
             .identity = make_identity(i == STEWARD ? CONTROL : i),
         };
     struct error err;

@@ -119,7 +119,8 @@ struct records *records_open(const char *path, struct error *err)
 
     struct records *records = mem_new(1, sizeof *records);
     uint64_t last = database ? database_sequence(database) : 0;
-    records->control = (struct control_records){last, sequence_used, epoch_started};
+    records->control = (struct control_records){
+        .last_sequence = last, .sequence_used = sequence_used, .epoch_started = epoch_started};
     records->worker = worker_new(on_finished, NULL);
     records->reserved = last + RECORDS_RESERVE;
     records->path = mem_copy(path, strlen(path) + 1);
