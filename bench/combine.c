@@ -17,11 +17,12 @@
 #include "proto/roles/relay/state.h"
 
 #define PARTS 7 /* to a cell: as many full frames as the default buffer budget allows */
-#define ROUNDS 600
-#define ROUNDS_UNTIMED 200
-#define STEPS_MAX 50000
+#define ROUNDS 480
+#define ROUNDS_UNTIMED 4 /* of each tape */
+#define TAPE_TURNS 64
+#define TAPES_MAX 1000
+#define TURNS_TO_DRAIN 128
 #define SWEEP_SIZE ((size_t)4 * 1024 * 1024) /* twice the largest L2 cache about */
-#define CACHE_LINE 64
 
 enum cache { WARM, COLD, CACHES };
 
@@ -127,23 +128,30 @@ static void time_round(struct samples *samples, enum cache cache, size_t bytes)
     samples->bytes += bytes;
 }
 
-static void measure(struct samples samples[CACHES])
+/* Plays all that is taped, and times the full rounds after the first few, if `samples` has room. */
+static void play(struct samples *samples, enum cache cache)
 {
-    mem_wipe(sweep, sizeof sweep); /* or all its pages are the kernel's one page of zeros */
-    for (size_t step = 0, full = 0; samples[COLD].count < ROUNDS; step++) {
-        if (step == STEPS_MAX)
-            world_fail("only %zu rounds were full", full);
-        size_t bytes = plan_floor(traffic_step(true));
-        enum cache cache = samples[WARM].count < ROUNDS ? WARM : COLD;
-        if (bytes && ++full > ROUNDS_UNTIMED)
-            time_round(&samples[cache], cache, bytes);
+    size_t full = 0;
+    for (const struct arrivals *arrivals; (arrivals = traffic_play());) {
+        size_t bytes = plan_floor(arrivals);
+        if (bytes && ++full > ROUNDS_UNTIMED && samples->count < ROUNDS)
+            time_round(samples, cache, bytes);
         else
             run_dataplane();
     }
-    for (size_t step = 0; step < ROUNDS && traffic_packets_out() < traffic_packets_sent(); step++) {
-        traffic_step(false);
-        run_dataplane();
+}
+
+static void measure(struct samples samples[CACHES])
+{
+    mem_wipe(sweep, sizeof sweep); /* or all its pages are the kernel's one page of zeros */
+    for (size_t tapes = 0; samples[WARM].count < ROUNDS || samples[COLD].count < ROUNDS; tapes++) {
+        if (tapes == TAPES_MAX)
+            world_fail("too few rounds were full");
+        traffic_record(TAPE_TURNS, true);
+        play(&samples[tapes % CACHES], tapes % CACHES);
     }
+    traffic_record(TURNS_TO_DRAIN, false);
+    play(&samples[WARM], WARM);
     traffic_check();
 }
 

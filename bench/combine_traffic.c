@@ -19,17 +19,34 @@
 
 static struct ring_port wires[SIDES];
 static uint64_t macs[SIDES];
-static struct poller_work work = {.clock = world_clock};
+static struct tape tape = STAILQ_HEAD_INITIALIZER(tape);
+static struct tape for_first = STAILQ_HEAD_INITIALIZER(for_first); /* frames, until its next turn */
 static struct arrivals arrivals;
-static uint64_t sent[WORLD_CLIENTS], out[WORLD_CLIENTS];
+static uint64_t sent[WORLD_CLIENTS];
+
+/* They take turns on the same two ports. */
+static struct dataplane {
+    struct poller_work work;
+    uint64_t out[WORLD_CLIENTS];
+} first, second;
+static struct party *second_steward;
+static uint64_t second_now;
+
+static uint64_t second_clock(void)
+{
+    return second_now;
+}
+
+static void arrive(enum tape_kind kind, const struct bytes *frame)
+{
+    tape_add(&for_first, kind, (struct moment){0}, frame->at, frame->len);
+}
 
 static void from_client(size_t client, const uint8_t *payload, size_t len)
 {
     /* Clients say where they are before the first epoch has reached the polling core. */
-    if (!relay_port(gateway_relay(work.gateway)))
+    if (!relay_port(gateway_relay(first.work.gateway)))
         return;
-    if (arrivals.count == COUNT_OF(arrivals.frames))
-        world_fail("a round has too many frames");
     uint16_t port = client_relay(world_client(client))->data.port;
     struct bytes packet = udp_packet((struct site){FIRST_CLIENT + (uint32_t)client, port},
                                      (struct site){LAN_IP, port}, 0);
@@ -37,8 +54,7 @@ static void from_client(size_t client, const uint8_t *payload, size_t len)
     bytes_store(packet.at + IPV4_HEADER + UDP_LENGTH_AT, 4, (UDP_HEADER + len) << 16);
     packet = packet_cut(packet, packet.len + len);
     struct bytes frame = frame_of(macs[SIDE_LAN], PEER_MAC, ETHERNET_IPV4, &packet);
-    const uint8_t *waiting = ring_port_feed(&wires[SIDE_LAN], frame.at, frame.len);
-    arrivals.frames[arrivals.count++] = (struct arrival){waiting + TRAFFIC_HEADERS, len};
+    arrive(TAPE_LAN, &frame);
 }
 
 static void to_clients(const uint8_t *frame)
@@ -51,27 +67,28 @@ static void to_clients(const uint8_t *frame)
             world_hear(i, frame + TRAFFIC_HEADERS, len);
 }
 
-static void to_server(const uint8_t *packet, size_t len)
+static void to_server(struct dataplane *from, const uint8_t *packet, size_t len)
 {
     if (len != MTU_MAX || !packet_sound(packet, len) ||
         bytes_load(packet + IPV4_SOURCE_AT, 4) != WAN_IP)
         world_fail("a packet came out of NAT damaged");
     uint64_t client = bytes_load(packet + NUMBER_AT, 2);
-    if (client >= WORLD_CLIENTS || bytes_load(packet + NUMBER_AT + 2, 6) != out[client]++)
+    if (client >= WORLD_CLIENTS || bytes_load(packet + NUMBER_AT + 2, 6) != from->out[client]++)
         world_fail("a packet was lost, repeated or overtaken");
 }
 
-static void carry(enum side side)
+/* Only the first data plane is answered. */
+static void carry(struct dataplane *from, enum side side)
 {
     for (struct rte_mbuf *sent_frame; (sent_frame = ring_port_take(&wires[side]));) {
         const uint8_t *frame = rte_pktmbuf_mtod(sent_frame, uint8_t *);
         bool arp = bytes_load(frame + ETHERNET_TYPE_AT, 2) == ETHERNET_ARP;
-        if (arp && side == SIDE_WAN) {
+        if (side == SIDE_WAN && !arp) {
+            to_server(from, frame + ETHERNET_HEADER, sent_frame->data_len - ETHERNET_HEADER);
+        } else if (side == SIDE_WAN && from == &first) {
             struct bytes reply = arp_frame(macs[side], ARP_REPLY, PEER_MAC, SERVER_IP, 0, WAN_IP);
-            ring_port_feed(&wires[side], reply.at, reply.len);
-        } else if (side == SIDE_WAN) {
-            to_server(frame + ETHERNET_HEADER, sent_frame->data_len - ETHERNET_HEADER);
-        } else if (!arp) {
+            arrive(TAPE_WAN, &reply);
+        } else if (!arp && from == &first) {
             to_clients(frame);
         }
         rte_pktmbuf_free(sent_frame);
@@ -83,7 +100,7 @@ static void upload(size_t client)
     struct endpoint *endpoint = client_endpoint(world_client(client));
     struct site inner = {ntohl(endpoint_persona(endpoint)->address), 40000};
     endpoint_live_until(endpoint, world_clock() + MINUTE);
-    while (sent[client] < out[client] + BACKLOG) {
+    while (sent[client] < first.out[client] + BACKLOG) {
         struct bytes packet = udp_packet(inner, (struct site){SERVER_IP, 9}, MTU_MAX - NUMBER_AT);
         packet = packet_with(packet, NUMBER_AT, 8, (uint64_t)client << 48 | sent[client]);
         if (endpoint_send(endpoint, packet.at, packet.len) != SEND_QUEUED)
@@ -92,15 +109,71 @@ static void upload(size_t client)
     }
 }
 
-const struct arrivals *traffic_step(bool uploading)
+static const uint8_t *feed(const struct tape_entry *frame)
 {
+    enum side side = frame->kind == TAPE_LAN ? SIDE_LAN : SIDE_WAN;
+    return ring_port_feed(&wires[side], frame->bytes, frame->len);
+}
+
+void traffic_record(size_t turns, bool uploading)
+{
+    while (turns--) {
+        for (size_t i = 0; uploading && i < WORLD_CLIENTS; i++)
+            upload(i);
+        world_run(STEP);
+        for (struct tape_entry *frame = STAILQ_FIRST(&for_first); frame;
+             frame = STAILQ_NEXT(frame, next))
+            feed(frame);
+        STAILQ_CONCAT(&tape, &for_first);
+        tape_add(&tape, TAPE_TURN, (struct moment){.us = world_clock()}, NULL, 0);
+        poller_turn(&first.work);
+        carry(&first, SIDE_WAN);
+        carry(&first, SIDE_LAN);
+    }
+}
+
+static void play(const struct tape_entry *entry)
+{
+    struct party *steward = second_steward;
+    switch (entry->kind) {
+    case TAPE_LAN:
+        if (arrivals.count == COUNT_OF(arrivals.frames))
+            world_fail("a round has too many frames");
+        arrivals.frames[arrivals.count++] =
+            (struct arrival){feed(entry) + TRAFFIC_HEADERS, entry->len - TRAFFIC_HEADERS};
+        break;
+    case TAPE_WAN:
+        feed(entry);
+        break;
+    case TAPE_LINK_UP:
+        steward->link_up(steward, entry->link, entry->now);
+        break;
+    case TAPE_MESSAGE:
+        steward->receive(steward, entry->link, entry->bytes, entry->len, entry->now);
+        break;
+    case TAPE_TICK:
+        steward->tick(steward, entry->now);
+        break;
+    case TAPE_TURN:
+        second_now = entry->now.us;
+        break;
+    }
+}
+
+const struct arrivals *traffic_play(void)
+{
+    carry(&second, SIDE_WAN);
+    carry(&second, SIDE_LAN);
     arrivals.count = 0;
-    carry(SIDE_WAN);
-    for (size_t i = 0; uploading && i < WORLD_CLIENTS; i++)
-        upload(i);
-    carry(SIDE_LAN);
-    world_run(STEP);
-    return &arrivals;
+    for (struct tape_entry *entry; (entry = STAILQ_FIRST(&tape));) {
+        STAILQ_REMOVE_HEAD(&tape, next);
+        play(entry);
+        bool turn = entry->kind == TAPE_TURN;
+        free(entry);
+        if (turn)
+            return &arrivals;
+    }
+    return NULL;
 }
 
 static void wake_steward(void *owner)
@@ -116,50 +189,44 @@ const struct poller_work *traffic_open(uint64_t buffer_budget)
     struct gateway_options options = {.rng = random_system(), .wake_steward = wake_steward};
     for (enum side side = 0; side < SIDES; side++) {
         wires[side] = ring_port_open(side, PORT_TRANSMIT_RING);
-        work.ports[side] = wires[side].port;
+        first.work.ports[side] = second.work.ports[side] = wires[side].port;
         struct subnet subnet = {side == SIDE_LAN ? LAN_IP : WAN_IP, 0xffff0000};
         options.sides[side] = port_interface(wires[side].port, subnet, 0);
         macs[side] = bytes_load(options.sides[side].mac.bytes, MAC_SIZE);
     }
-    work.gateway = gateway_new(&options, &err);
-    if (!work.gateway)
+    first.work.clock = world_clock;
+    second.work.clock = second_clock;
+    first.work.gateway = gateway_new(&options, &err);
+    second.work.gateway = gateway_new(&options, &err);
+    if (!first.work.gateway || !second.work.gateway)
         world_fail("%s", err.text);
-    world_open(gateway_relay(work.gateway), buffer_budget, from_client);
-    return &work;
-}
-
-static uint64_t total(const uint64_t counts[WORLD_CLIENTS])
-{
-    uint64_t sum = 0;
-    for (size_t i = 0; i < WORLD_CLIENTS; i++)
-        sum += counts[i];
-    return sum;
-}
-
-uint64_t traffic_packets_sent(void)
-{
-    return total(sent);
+    world_open(gateway_relay(first.work.gateway), buffer_budget, from_client, &tape);
+    second_steward = world_second_steward(gateway_relay(second.work.gateway));
+    return &second.work;
 }
 
 uint64_t traffic_packets_out(void)
 {
-    return total(out);
+    uint64_t sum = 0;
+    for (size_t i = 0; i < WORLD_CLIENTS; i++)
+        sum += second.out[i];
+    return sum;
 }
 
 void traffic_check(void)
 {
     struct counter_set sets[GATEWAY_COUNTER_SETS + 3] = {
-        relay_counters(gateway_relay(work.gateway)),
-        port_counters(work.ports[SIDE_LAN]),
-        port_counters(work.ports[SIDE_WAN]),
+        relay_counters(gateway_relay(second.work.gateway)),
+        port_counters(wires[SIDE_LAN].port),
+        port_counters(wires[SIDE_WAN].port),
     };
-    gateway_counters(work.gateway, sets + 3);
+    gateway_counters(second.work.gateway, sets + 3);
     for (const struct counter_set *set = sets; set < sets + COUNT_OF(sets); set++)
         for (size_t i = 0; i < set->count; i++)
             if (!strncmp(set->names[i], "drop_", 5) && counter_get(&set->values[i]))
                 world_fail("%s is %" PRIu64, set->names[i], counter_get(&set->values[i]));
     for (size_t i = 0; i < WORLD_CLIENTS; i++)
-        if (!sent[i] || out[i] != sent[i])
+        if (!sent[i] || second.out[i] != sent[i])
             world_fail("a client sent %" PRIu64 " packets, and %" PRIu64 " came out", sent[i],
-                       out[i]);
+                       second.out[i]);
 }

@@ -3,8 +3,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/queue.h>
 
 #include "proto/roles/control/control.h"
 #include "proto/roles/guard/guard.h"
@@ -24,7 +22,7 @@ struct node {
 };
 
 struct link_end {
-    struct link link;
+    struct link link, on_tape;
     struct node *node;
     struct link_end *other;
 };
@@ -42,6 +40,7 @@ static STAILQ_HEAD(, delivery_event) events = STAILQ_HEAD_INITIALIZER(events);
 static struct moment now = {HOUR, START_S};
 static struct rng_stream randomness;
 static world_send *send_frame;
+static struct tape *steward_tape;
 
 void world_fail(const char *format, ...)
 {
@@ -63,11 +62,13 @@ static void post(struct delivery_event event)
 static void join(struct node *from, struct node *to, bool local)
 {
     struct link_end *ends = mem_new(2, sizeof *ends);
-    ends[0] = (struct link_end){{.kind = local ? LINK_LOCAL : LINK_DIALLED}, from, &ends[1]};
-    ends[1] = (struct link_end){{.kind = local ? LINK_LOCAL : LINK_ACCEPTED}, to, &ends[0]};
+    ends[0] = (struct link_end){.link.kind = local ? LINK_LOCAL : LINK_DIALLED, .node = from};
+    ends[1] = (struct link_end){.link.kind = local ? LINK_LOCAL : LINK_ACCEPTED, .node = to};
     for (size_t i = 0; i < 2; i++) {
         if (!local)
             memcpy(ends[i].link.key, ends[!i].node->identity.key, KEY_SIZE);
+        ends[i].other = &ends[!i];
+        ends[i].on_tape = ends[i].link;
         post((struct delivery_event){.end = &ends[i]});
     }
 }
@@ -181,6 +182,12 @@ static struct roster *make_roster(struct error *err)
                : NULL;
 }
 
+static struct party *make_steward(struct host *host, struct relay *relay)
+{
+    static struct steward_io io = {wake_relay};
+    return steward_party(steward_new(host, &io, relay, nodes[STEWARD].identity.key));
+}
+
 static struct party *make_party(size_t number, struct roster *roster, struct relay *relay,
                                 uint64_t buffer_budget, struct error *err)
 {
@@ -194,10 +201,8 @@ static struct party *make_party(size_t number, struct roster *roster, struct rel
             control_new(&node->host, &records, &node->identity, roster, &settings, err);
         return control ? control_party(control) : NULL;
     }
-    if (number == STEWARD) {
-        static struct steward_io io = {wake_relay};
-        return steward_party(steward_new(&node->host, &io, relay, node->identity.key));
-    }
+    if (number == STEWARD)
+        return make_steward(&node->host, relay);
     if (number < CLIENTS) {
         struct guard *guard =
             guard_new(&node->host, &node->identity, roster, &(struct guard_settings){HOUR}, err);
@@ -208,8 +213,9 @@ static struct party *make_party(size_t number, struct roster *roster, struct rel
     return node->client ? client_party(node->client) : NULL;
 }
 
-void world_open(struct relay *relay, uint64_t buffer_budget, world_send *send)
+void world_open(struct relay *relay, uint64_t buffer_budget, world_send *send, struct tape *tape)
 {
+    steward_tape = tape;
     send_frame = send;
     rng_stream_seed(&randomness, (uint8_t[KEY_SIZE]){0});
     for (unsigned i = 0; i < NODES; i++)
@@ -228,6 +234,20 @@ void world_open(struct relay *relay, uint64_t buffer_budget, world_send *send)
     }
     roster_release(roster);
     join(&nodes[CONTROL], &nodes[STEWARD], true);
+}
+
+static void send_nowhere(struct host *host, struct link *link, const uint8_t *bytes, size_t len)
+{
+    (void)host, (void)link, (void)bytes, (void)len;
+}
+
+struct party *world_second_steward(struct relay *relay)
+{
+    static struct node second;
+    second.host = nodes[STEWARD].host;
+    second.host.send = send_nowhere;
+    memset(second.dialled, true, sizeof second.dialled);
+    return make_steward(&second.host, relay);
 }
 
 struct client *world_client(size_t client)
@@ -253,6 +273,12 @@ static void carry_out(struct delivery_event *event)
         return;
     }
     struct party *party = event->end->node->party;
+    if (party == nodes[STEWARD].party) {
+        struct tape_entry *taped =
+            tape_add(steward_tape, event->message.len ? TAPE_MESSAGE : TAPE_LINK_UP, now,
+                     event->message.data, event->message.len);
+        taped->link = &event->end->on_tape;
+    }
     if (event->message.len)
         party->receive(party, &event->end->link, event->message.data, event->message.len, now);
     else
@@ -270,5 +296,6 @@ void world_run(uint64_t elapsed)
         }
         for (size_t i = 0; i < NODES; i++)
             nodes[i].party->tick(nodes[i].party, now);
+        tape_add(steward_tape, TAPE_TICK, now, NULL, 0);
     } while (!STAILQ_EMPTY(&events));
 }

@@ -2,6 +2,7 @@
  * only make the benchmark's input: none of their work is timed. Anything amiss ends the process. */
 #pragma once
 
+#include "bench/combine_tape.h"
 #include "proto/roles/client/client.h"
 #include "proto/roles/relay/relay.h"
 
@@ -11,8 +12,11 @@
 
 typedef void world_send(size_t client, const uint8_t *frame, size_t len);
 
-/* There is one world. `send` gets each frame that a client sends to the relay. */
-void world_open(struct relay *relay, uint64_t buffer_budget, world_send *send);
+/* There is one world. `send` gets each frame that a client sends to the relay, and `tape`
+ * all that the steward is given. */
+void world_open(struct relay *relay, uint64_t buffer_budget, world_send *send, struct tape *tape);
+/* A second steward, for the tape to be played to. What it sends goes nowhere. */
+struct party *world_second_steward(struct relay *relay);
 struct client *world_client(size_t client);
 
 uint64_t world_clock(void);

@@ -19,6 +19,16 @@ void mem_free_secret(void *secret);
 
 void mem_wipe(void *bytes, size_t len);
 
+#define CACHE_LINE 64
+
+/* A hint that the bytes will be read soon. */
+static inline void mem_prefetch(const void *bytes, size_t len)
+{
+    uintptr_t end = (uintptr_t)bytes + len;
+    for (const char *at = bytes; (uintptr_t)at / CACHE_LINE * CACHE_LINE < end; at += CACHE_LINE)
+        __builtin_prefetch(at);
+}
+
 /* Bytes on the heap, owned by whoever holds the blob. */
 struct blob {
     uint8_t *data;

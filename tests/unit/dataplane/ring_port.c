@@ -4,12 +4,24 @@
 #include <rte_eth_ring.h>
 #include <rte_ethdev.h>
 
+#define POOL_CACHE 256
+
 static struct rte_ring *make_ring(const char *role, unsigned number, unsigned size)
 {
     char name[RTE_RING_NAMESIZE];
     snprintf(name, sizeof name, "%s%u", role, number);
     return rte_ring_create(name, size, SOCKET_ID_ANY,
                            RING_F_SP_ENQ | RING_F_SC_DEQ | RING_F_EXACT_SZ);
+}
+
+/* Packed, as buffers are in hugepages. Else each has a page, and all fall in the same cache sets.
+ */
+static struct rte_mempool *make_pool(const char *name)
+{
+    return rte_mempool_create(name, RING_PORT_WAITING,
+                              sizeof(struct rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE, POOL_CACHE,
+                              sizeof(struct rte_pktmbuf_pool_private), rte_pktmbuf_pool_init, NULL,
+                              rte_pktmbuf_init, NULL, SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 }
 
 struct ring_port ring_port_open(enum side side, unsigned sent_max)
@@ -20,8 +32,7 @@ struct ring_port ring_port_open(enum side side, unsigned sent_max)
     struct ring_port ring = {
         .to_port = make_ring("to", made, RING_PORT_WAITING),
         .from_port = make_ring("from", made, sent_max),
-        .pool = rte_pktmbuf_pool_create(name, RING_PORT_WAITING, 256, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
-                                        SOCKET_ID_ANY),
+        .pool = make_pool(name),
     };
     struct error err = {"cannot make a ring port"};
     char device[RTE_ETH_NAME_MAX_LEN];
