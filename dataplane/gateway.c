@@ -16,13 +16,13 @@ enum { GATEWAY_COUNTERS(COUNTER_ID) GATEWAY_COUNTER_COUNT };
 
 /* What a lan_address holds. A member is answered at the MAC that its cell came from, which is a
  * router's if there is one between, so the LAN needs no routes and no ARP of ours. */
+enum { PEER_MAC_AT = 0, PEER_PORT_AT = 6, PEER_ADDRESS_AT = 8 };
+
 struct lan_peer {
     uint32_t address;
     uint16_t port;
     struct mac mac;
 };
-
-_Static_assert(sizeof(struct lan_peer) <= sizeof(struct lan_address), "a peer must fit");
 
 struct gateway {
     struct relay_io io;
@@ -66,8 +66,9 @@ static void send_udp(struct gateway *gateway, struct lan_peer to, const uint8_t 
 static void to_member(struct relay_io *io, const struct lan_address *to, const uint8_t *frame,
                       size_t len)
 {
-    struct lan_peer peer;
-    memcpy(&peer, to->opaque, sizeof peer);
+    struct lan_peer peer = {(uint32_t)bytes_load(to->opaque + PEER_ADDRESS_AT, 4),
+                            (uint16_t)bytes_load(to->opaque + PEER_PORT_AT, 2),
+                            mac_at(to->opaque + PEER_MAC_AT)};
     send_udp(gateway_of(io), peer, frame, len);
 }
 
@@ -177,10 +178,10 @@ void gateway_from_lan(struct gateway *gateway, const uint8_t *frame, size_t len,
     } else if (!port || bytes_load(udp + UDP_DESTINATION_AT, 2) != port) {
         drop(gateway, LAN_UDP_PORT);
     } else {
-        struct lan_peer peer = {packet.source, (uint16_t)bytes_load(udp + UDP_SOURCE_AT, 2),
-                                mac_at(frame + ETHERNET_SOURCE_AT)};
         struct lan_address from = {{0}};
-        memcpy(from.opaque, &peer, sizeof peer);
+        memcpy(from.opaque + PEER_MAC_AT, frame + ETHERNET_SOURCE_AT, MAC_SIZE);
+        memcpy(from.opaque + PEER_PORT_AT, udp + UDP_SOURCE_AT, 2);
+        memcpy(from.opaque + PEER_ADDRESS_AT, packet.bytes + IPV4_SOURCE_AT, 4);
         gateway->now = now;
         relay_receive(gateway->relay, udp + UDP_HEADER, udp_len - UDP_HEADER, &from, now);
     }

@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <rte_lcore.h>
-#include <rte_prefetch.h>
 #include <sys/prctl.h>
 
 #include "common/log.h"
@@ -22,6 +21,21 @@ struct poller {
 
 typedef void stage(struct gateway *gateway, const uint8_t *frame, size_t len, uint64_t now);
 
+/* Each frame is fetched while the one before it is worked on. */
+static inline void take_burst(const struct poller_work *work, stage *receive,
+                              struct rte_mbuf **frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        mem_prefetch(frames[i], sizeof *frames[i]);
+    uint64_t now = work->clock();
+    for (size_t i = 0; i < count; i++) {
+        if (i + 1 < count)
+            mem_prefetch(rte_pktmbuf_mtod(frames[i + 1], void *), frames[i + 1]->data_len);
+        receive(work->gateway, rte_pktmbuf_mtod(frames[i], uint8_t *), frames[i]->data_len, now);
+    }
+    rte_pktmbuf_free_bulk(frames, (unsigned)count);
+}
+
 /* False if frames may be left. */
 static inline bool drain(const struct poller_work *work, enum side side, stage *receive)
 {
@@ -30,13 +44,7 @@ static inline bool drain(const struct poller_work *work, enum side side, stage *
         count = port_receive(work->ports[side], frames);
         if (!count)
             return true;
-        uint64_t now = work->clock();
-        for (size_t i = 0; i < count; i++)
-            rte_prefetch0(rte_pktmbuf_mtod(frames[i], void *));
-        for (size_t i = 0; i < count; i++)
-            receive(work->gateway, rte_pktmbuf_mtod(frames[i], uint8_t *), frames[i]->data_len,
-                    now);
-        rte_pktmbuf_free_bulk(frames, (unsigned)count);
+        take_burst(work, receive, frames, count);
     }
     return false;
 }

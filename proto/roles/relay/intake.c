@@ -30,6 +30,7 @@ static size_t take_cell(struct relay *relay, const struct frame_header *header,
     if (len != FRAME_HEADER_SIZE + size + AES_TAG_SIZE)
         return RELAY_MALFORMED;
     struct relay_member *member = &epoch->members[header->member];
+    mem_prefetch(&member->address, sizeof *member - offsetof(struct relay_member, address));
     if (!cell_frame_verify(&member->keys, frame, len))
         return RELAY_FORGED;
     uint32_t *received = &round->received[header->member], bit = UINT32_C(1) << header->part;

@@ -80,6 +80,23 @@ static void open_grant(struct relay *relay, struct relay_slot *slot, uint64_t of
     read_packets(relay, slot, &stream);
 }
 
+/* A round's cells have pushed the slots out of the cache, and misses cost less side by side. */
+static void prefetch_slots(const struct relay_epoch *epoch)
+{
+    size_t first = offsetof(struct relay_slot, keys.request);
+    for (size_t i = 0; i < epoch->slot_count; i++)
+        mem_prefetch(epoch->slots[i].keys.request, offsetof(struct relay_slot, partial) - first);
+}
+
+static void prefetch_grant(const struct relay_epoch *epoch, struct grant grant)
+{
+    const struct relay_slot *slot = &epoch->slots[grant.slot];
+    mem_prefetch(slot->keys.seal.opaque, sizeof slot->keys.seal.opaque);
+    mem_prefetch(slot->partial + slot->have, MIN(slot->need - slot->have, grant.size));
+    if (slot->persona)
+        mem_prefetch(&slot->persona->used_at, 1);
+}
+
 void slots_decode_round(struct relay *relay, uint64_t now)
 {
     struct relay_epoch *epoch = relay->current;
@@ -90,6 +107,7 @@ void slots_decode_round(struct relay *relay, uint64_t now)
     if (!list)
         return;
 
+    prefetch_slots(epoch);
     uint8_t *requests = round->sum + round->layout.requests_at;
     uint8_t *data = round->sum + round->layout.data_at;
     struct supply *request_pad = &epoch->pads[PAD_REQUESTS], *data_pad = &epoch->pads[PAD_DATA];
@@ -101,6 +119,8 @@ void slots_decode_round(struct relay *relay, uint64_t now)
         relay->io->wake_steward(relay->io);
 
     for (size_t i = 0, at = 0; i < list->count; at += list->grants[i++].size) {
+        if (i + 1 < list->count)
+            prefetch_grant(epoch, list->grants[i + 1]);
         struct grant grant = list->grants[i];
         struct relay_slot *slot = &epoch->slots[grant.slot];
         slot->outstanding -= grant.size - GRANT_OVERHEAD;
