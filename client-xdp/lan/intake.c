@@ -5,15 +5,17 @@
 #include "common/clock.h"
 #include "proto/base/mem.h"
 
-/* Once other events have waited this long, the log pauses until they have run. */
+/* Once other events have waited this long, the log pauses until they have run. A backlog
+ * gets longer, since the relay answers a late cell with yet more frames. */
 #define PATIENCE (20 * MILLISECOND)
+#define PATIENCE_WITH_BACKLOG (500 * MILLISECOND)
 #define PAUSE_MAX (60 * MILLISECOND)
 
 struct intake {
     struct event *ready, *resume;
     struct event *witness; /* an ordinary event, which shows whether those get their turn */
     uint64_t waiting_since;
-    void (*readable)(void *owner);
+    size_t (*readable)(void *owner);
     void *owner;
 };
 
@@ -22,12 +24,12 @@ static void on_ready(int fd, short what, void *argument)
     struct intake *intake = argument;
     (void)fd, (void)what;
 
-    intake->readable(intake->owner);
+    bool backlog = intake->readable(intake->owner) == INTAKE_BATCH;
     uint64_t now = clock_us();
     if (intake->waiting_since == NEVER) {
         intake->waiting_since = now;
         event_active(intake->witness, 0, 0);
-    } else if (now - intake->waiting_since > PATIENCE) {
+    } else if (now - intake->waiting_since > (backlog ? PATIENCE_WITH_BACKLOG : PATIENCE)) {
         event_del(intake->ready);
         loop_after(intake->resume, PAUSE_MAX);
     }
@@ -52,7 +54,7 @@ static void on_resume(int fd, short what, void *argument)
     event_add(intake->ready, NULL);
 }
 
-struct intake *intake_new(struct event_base *loop, int fd, void (*readable)(void *owner),
+struct intake *intake_new(struct event_base *loop, int fd, size_t (*readable)(void *owner),
                           void *owner)
 {
     struct intake *intake = mem_new(1, sizeof(*intake));

@@ -14,8 +14,8 @@ struct log_reader {
 
 struct intake;
 
-/* Calls `readable`, which takes one batch, while `fd` is readable. */
-struct intake *intake_new(struct event_base *loop, int fd, void (*readable)(void *owner),
+/* Calls `readable`, which takes one batch and returns its size, while `fd` is readable. */
+struct intake *intake_new(struct event_base *loop, int fd, size_t (*readable)(void *owner),
                           void *owner);
 /* NULL is allowed. */
 void intake_free(struct intake *intake);

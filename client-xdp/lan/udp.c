@@ -50,7 +50,7 @@ static void batch_init(struct batch *batch, struct sockaddr_in *to)
     }
 }
 
-static void hear(void *owner)
+static size_t hear(void *owner)
 {
     struct udp *udp = owner;
     struct iovec frames[INTAKE_BATCH];
@@ -60,6 +60,7 @@ static void hear(void *owner)
         frames[i] = (struct iovec){udp->in.bytes[i], udp->in.messages[i].msg_len};
     if (count > 0)
         udp->options.reader->read(udp->options.reader, frames, count);
+    return MAX(count, 0);
 }
 
 static void on_moved(int fd, short what, void *argument)

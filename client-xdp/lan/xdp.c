@@ -35,7 +35,7 @@ static bool unwrap(struct iovec *payload, struct iovec frame)
     return !r.failed;
 }
 
-static void hear(void *owner)
+static size_t hear(void *owner)
 {
     struct queue *queue = owner;
     struct iovec frames[INTAKE_BATCH];
@@ -47,6 +47,7 @@ static void hear(void *owner)
     if (good)
         queue->log->reader->read(queue->log->reader, frames, good);
     xsk_release(queue->xsk, count);
+    return count;
 }
 
 struct xdp_log *xdp_log_new(struct event_base *loop, const char *uplink, struct filters *filters,

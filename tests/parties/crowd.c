@@ -16,6 +16,7 @@
  * all within control's deadline for an epoch. So a large crowd joins in waves, each of at most this
  * many pairs: under a second of work. */
 #define WAVE_PAIRS 5000
+#define WAVE_MIN 16
 #define WAVE_CHECK (100 * MILLISECOND)
 /* After this long, a member that cannot join holds up no others. */
 #define WAVE_PATIENCE (30 * SECOND)
@@ -204,22 +205,30 @@ static bool is_newcomer(struct member *member, struct moment now)
     return member->newcomer_until;
 }
 
+static bool all_fit(size_t alive, size_t newcomers, size_t more)
+{
+    return (alive + more) * (newcomers + more) <= WAVE_PAIRS;
+}
+
 static void on_wave(int fd, short what, void *argument)
 {
     struct crowd *crowd = argument;
     struct member *end = crowd->members + crowd->count;
     struct moment now = clock_now();
-    size_t alive = 0, newcomers = 0;
+    size_t alive = 0, newcomers = 0, queued = 0;
     (void)fd, (void)what;
 
     for (struct member *member = crowd->members; member < end; member++) {
         alive += is_alive(member);
+        queued += member->state == MEMBER_QUEUED;
         newcomers += is_newcomer(member, now);
     }
+    /* Each epoch has a cost of its own, so a wave that is nearly full takes no stragglers. */
+    bool wait = newcomers && !all_fit(alive, newcomers, MIN(queued, WAVE_MIN));
     for (struct member *member = crowd->members; member < end; member++) {
         if (member->state != MEMBER_QUEUED)
             continue;
-        if (++newcomers * ++alive > WAVE_PAIRS) {
+        if (wait || !all_fit(alive++, newcomers++, 1)) {
             loop_after(crowd->wave, WAVE_CHECK);
             return;
         }
