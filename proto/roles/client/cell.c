@@ -65,6 +65,7 @@ uint32_t cell_send(struct client *client, struct client_epoch *epoch, uint64_t r
     struct sent_cell *sent = &epoch->cells[round % epoch->pipeline];
     struct frame_header header = {
         .member = (uint16_t)epoch->place, .epoch = (uint32_t)epoch->sequence, .round = round};
+    epoch->answered = round + 1;
     sent->round = round;
     sent->sent_at = now.us;
     sent->resend = 0;

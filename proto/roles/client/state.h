@@ -93,6 +93,7 @@ struct client_epoch {
     struct arrival *arrivals; /* W */
     struct past_round *past;  /* W + 1 */
     struct sent_cell *cells;  /* W */
+    uint64_t answered;        /* rounds for which we sent a cell */
     uint64_t granted;
     uint64_t introduce; /* a mask */
     bool silent;        /* we send no more cells in it */
@@ -161,6 +162,12 @@ static inline struct past_round *epoch_past(const struct client_epoch *epoch, ui
 static inline struct arrival *epoch_arrival(const struct client_epoch *epoch, uint64_t round)
 {
     return &epoch->arrivals[round % epoch->pipeline];
+}
+
+/* False while we wait to begin afresh in it. */
+static inline bool epoch_carries_persona(const struct client_epoch *epoch)
+{
+    return epoch->confirmed || !epoch->succession.broken;
 }
 
 static inline const uint8_t *epoch_identity(const struct client_epoch *epoch, size_t member)

@@ -14,8 +14,7 @@ static const char *why_not_running(const struct client *client, struct moment no
         return "left";
     }
     /* Between two epochs, the one before speaks for the client. */
-    bool member = epoch && epoch->instance == client->instance &&
-                  (epoch->confirmed || !epoch->succession.broken);
+    bool member = epoch && epoch->instance == client->instance && epoch_carries_persona(epoch);
     if (member &&
         now.us < epoch->heard_at + STOPPED_AFTER + 2 * epoch->roster->channel.idle_interval) {
         *why = client->hold;

@@ -12,10 +12,12 @@ static bool is_named(const struct client_epoch *epoch, const struct log_start *s
     return epoch && memcmp(epoch->id, start->previous, HASH_SIZE) == 0;
 }
 
+/* No round is decoded without our cell. Believing otherwise, we would resume the stream before a
+ * grant that others filled, and the relay would see on which side a slot's owner is. */
 static bool can_reach(const struct client_epoch *old, const struct log_start *start)
 {
     return start->rounds > old->pipeline && old->head.rounds <= start->rounds &&
-           start->rounds <= old->head.rounds + old->pipeline && start->decoded <= start->rounds &&
+           start->rounds <= old->head.rounds + old->pipeline && start->decoded <= old->answered &&
            start->rounds <= start->decoded + old->pipeline;
 }
 
@@ -65,10 +67,12 @@ static void stay_out(struct client *client, const struct client_epoch *epoch, co
     join_anew(client, now);
 }
 
-/* An epoch that confirmed nothing is void, unless the next names it. */
+/* An epoch that ended before poll W is void, unless the next names it. One that did not may have
+ * left packets in the inbox, which only a matching end of its log may confirm. */
 static void drop_void(struct client *client, const struct log_start *start)
 {
-    if (!client->current || client->current->confirmed || is_named(client->current, start))
+    const struct client_epoch *epoch = client->current;
+    if (!epoch || epoch->head.rounds > epoch->pipeline || is_named(epoch, start))
         return;
     epoch_free(&client->current);
     client->current = client->previous;
@@ -87,7 +91,7 @@ static void try_offer(struct client *client, size_t index, struct moment now)
     drop_void(client, &start);
     struct client_epoch *old = client->current;
     if (!bit_get(start.continuing, epoch->place)) {
-        if (old && old->confirmed && memcmp(start.previous, none, HASH_SIZE) != 0)
+        if (old && epoch_carries_persona(old) && memcmp(start.previous, none, HASH_SIZE) != 0)
             client_thrown_out(client, "an epoch went on without it", now);
         epoch->succession.broken = true;
         enter(client, index);
