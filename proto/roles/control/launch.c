@@ -150,6 +150,7 @@ static void send_offers(struct control *control, struct launch *launch)
             continue;
         keys_link_share(share, launch->link_secret, place++);
         member->offers_open++;
+        member->complaints_free = 2; /* of this epoch, and of the one that runs */
         SEND(control->host, member->link, OFFER, offer, &offer);
     }
     mem_wipe(share, sizeof share);

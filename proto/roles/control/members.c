@@ -257,6 +257,11 @@ static bool obey(struct control *control, struct member *member, const Pb__Messa
         launch_take_ready(control, member, message->ready->sequence, now);
         return true;
     }
+    /* And a complaint: else an insider could spoil its victim's tags until the limit is hit. */
+    if (message->kind_case == PB__MESSAGE__KIND_COMPLAINT && member->complaints_free) {
+        member->complaints_free--;
+        return take_complaint(control, member, message->complaint, now, err);
+    }
     member->busy_until = MAX(member->busy_until, now.us) + MESSAGE_COST;
     if (member->busy_until > now.us + MESSAGE_BURST)
         return error_set(err, "too many messages");

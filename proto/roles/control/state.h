@@ -44,6 +44,7 @@ struct member {
     uint64_t joined_at, renew_by;
     bool leaving, ready;
     uint64_t offers_open;
+    unsigned complaints_free;
     struct seat running, pending;
     uint64_t awaited_until; /* it has a seat but no link, and may be back in a moment */
 
