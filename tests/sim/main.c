@@ -5,7 +5,8 @@
 
 #include "tests/sim/scenario.h"
 
-static const struct scenario *const lists[] = {network_scenarios, churn_scenarios};
+static const struct scenario *const lists[] = {network_scenarios, churn_scenarios,
+                                               succession_scenarios};
 
 static int usage(void)
 {

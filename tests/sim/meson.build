@@ -11,7 +11,8 @@ sim = declare_dependency(
   link_args: sim_wraps,
   dependencies: roles)
 
-tutti_sim = executable('tutti-sim', 'churn.c', 'main.c', 'network.c', dependencies: sim)
+tutti_sim = executable('tutti-sim', 'churn.c', 'main.c', 'network.c', 'succession.c',
+  dependencies: sim)
 
 # How many seeds each scenario gets: under the sanitizers, in every run, and in a full run.
 sim_seeds = {
@@ -23,6 +24,10 @@ sim_seeds = {
   'abrupt': [6, 60, 2000],
   'crash': [5, 100, 1600],
   'outage': [1, 10, 200],
+  'false-decoded': [1, 3, 30],
+  'void-packet': [1, 3, 30],
+  'quiet-eviction': [1, 3, 30],
+  'many-complaints': [0, 1, 10],
 }
 foreach name, counts : sim_seeds
   first = 0

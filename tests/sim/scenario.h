@@ -11,7 +11,7 @@ struct scenario {
 };
 
 /* Each list ends with an empty entry. */
-extern const struct scenario network_scenarios[], churn_scenarios[];
+extern const struct scenario network_scenarios[], churn_scenarios[], succession_scenarios[];
 
 /* Any numbers of parties, pipeline, delivery and budgets, and if `faulty` a bad LAN. */
 struct world_options scenario_options(uint64_t seed, bool faulty);
