@@ -76,7 +76,8 @@ static const struct setting settings[] = {
     {"min_anonymity", CLIENT, FIELD(client.min_anonymity), &value_count, "2", 2, MEMBERS_MAX},
     {"buddies", CLIENT, FIELD(client), &value_buddies, ""},
     {"session_lifetime", CLIENT, FIELD(client.session_lifetime), &value_time, "1h", SECOND, HOUR},
-    {"persona_max_age", CLIENT, FIELD(client.persona_max_age), &value_time, "12h", SECOND, 30 * DAY},
+    {"persona_max_age", CLIENT, FIELD(client.persona_max_age), &value_time, "12h", SECOND,
+     30 * DAY},
 
     {"session_lifetime", GUARD, FIELD(guard.session_lifetime), &value_time, "1h", SECOND, HOUR},
 

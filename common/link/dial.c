@@ -9,8 +9,8 @@
 
 #define BACKOFF_MIN (50 * MILLISECOND)
 #define BACKOFF_MAX (2 * SECOND)
-#define CONNECT_TIME (4 * SECOND) /* past this, the kernel waits longer between tries than we do \
-                                   */
+/* Past this, the kernel waits longer between tries than we do. */
+#define CONNECT_TIME (4 * SECOND)
 
 struct target {
     LIST_ENTRY(target) all;

@@ -67,10 +67,10 @@ void app_at_wan(struct world *world, persona_t persona, const uint8_t *packet, s
 /* invariants.c */
 struct watch *watch_new(struct world *world);
 void watch_free(struct watch *watch);
-void watch_client_frame(struct node *client, const uint8_t *frame, size_t len);
-void watch_client_step(struct node *client);
-void watch_packet_left(struct node *client, persona_t persona);
-void watch_packet_delivered(struct node *client, const uint8_t *packet, size_t len);
+void watch_client_frame(struct node *node, const uint8_t *frame, size_t len);
+void watch_client_step(struct node *node);
+void watch_packet_left(struct node *node, persona_t persona);
+void watch_packet_delivered(struct node *node, const uint8_t *packet, size_t len);
 
 /* facts.c: a map from any bytes to a number, which is 0 at first. */
 struct facts *facts_new(void);

@@ -146,7 +146,7 @@ void node_send(struct node *from, struct node *to, const Pb__Message *message);
 /* Puts a frame on the LAN for one party, past the hooks. */
 void node_inject(struct node *from, struct node *to, const uint8_t *frame, size_t len);
 
-void app_start(struct node *client, uint64_t interval, size_t burst, size_t size_max);
-void app_stop(struct node *client);
+void app_start(struct node *node, uint64_t interval, size_t burst, size_t size_max);
+void app_stop(struct node *node);
 /* Whether every packet of every live client has come back. */
 bool apps_drained(struct world *world);

@@ -194,7 +194,7 @@ void join_forget_sessions(struct client *client);
 /* offer.c */
 void offer_take(struct client *client, const Pb__Offer *offer, struct moment now);
 void offers_clear(struct client *client, size_t from);
-void epoch_free(struct client_epoch **epoch);
+void epoch_free(struct client_epoch **held);
 
 /* follow.c */
 bool follow_round_whole(const struct client_epoch *epoch, uint64_t round);

@@ -163,7 +163,7 @@ uint64_t relay_tick(struct relay *relay, uint64_t now)
     struct relay_epoch *epoch = relay->current;
     while (epoch && epoch->decoded < epoch->polled && !epoch_round(epoch, epoch->decoded)->missing)
         slots_decode_round(relay, now);
-    if (relay->switch_by != NEVER && drained(relay, now))
+    if (relay->next && relay->switch_by != NEVER && drained(relay, now))
         switch_epoch(relay, now);
     epoch = relay->current;
     if (!epoch)
