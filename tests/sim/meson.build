@@ -27,6 +27,7 @@ sim_seeds = {
   'false-decoded': [1, 3, 30],
   'void-packet': [1, 3, 30],
   'quiet-eviction': [1, 3, 30],
+  'many-sessions': [0, 1, 10],
   'many-complaints': [0, 1, 10],
 }
 foreach name, counts : sim_seeds

@@ -1,5 +1,5 @@
 /* A relay that treats one client apart as the epoch changes, to learn whether a persona is that
- * client's, and an insider that has a client complain. The LAN is unicast, so each poll frame is
+ * client's, and insiders that keep epochs changing. The LAN is unicast, so each poll frame is
  * one client's, and W is 1. */
 #include "proto/roles/client/state.h"
 #include "proto/roles/relay/state.h"
@@ -215,10 +215,46 @@ static void many_complaints(uint64_t seed)
     world_free(world);
 }
 
+static void renew_for(struct node *node, uint64_t span)
+{
+    struct world *world = node->world;
+    for (uint64_t until = world->now + span; world->now < until;) {
+        struct session *session = session_new(SESSION_MEMBER, &node->identity, &node->rng.rng);
+        Pb__Signed view = statement_view(&session->statement);
+        Pb__Join join = PB__JOIN__INIT;
+        join.session = &view;
+        join.instance = node->client->instance;
+        Pb__Message message = PB__MESSAGE__INIT;
+        message.kind_case = PB__MESSAGE__KIND_JOIN;
+        message.join = &join;
+        node_send(node, world->control, &message);
+        session_free(session);
+        world_run(world, 60 * MILLISECOND);
+    }
+}
+
+/* Each shuffle would be out of date before it was ready, and the spares would run out. */
+static void many_sessions(uint64_t seed)
+{
+    struct world_options options = world_defaults();
+    options.clients = 5;
+    options.control.spares = 1;
+    options.guard_delay = 30 * MILLISECOND;
+    struct world *world = scenario_begin(seed, &options);
+    world->clients[2].dishonest = true;
+    for (size_t i = 3; i < options.clients; i++) {
+        node_kill(&world->clients[i]);
+        renew_for(&world->clients[2], 2 * SECOND);
+    }
+    world_require(world, strcmp(node_client_status(&world->clients[0]).state, "running") == 0);
+    world_free(world);
+}
+
 const struct scenario succession_scenarios[] = {
     {"false-decoded", "the relay calls a round decoded that one client never saw", false_decoded},
     {"void-packet", "the relay plants a packet in an epoch that it then disowns", void_packet},
     {"quiet-eviction", "the relay unseats a client out of an unconfirmed epoch", quiet_eviction},
     {"many-complaints", "an insider has its victim complain in every epoch", many_complaints},
+    {"many-sessions", "an insider renews its keys faster than guards shuffle", many_sessions},
     {0},
 };

@@ -159,6 +159,12 @@ static bool session_acceptable(const struct control *control, const struct membe
 static void add_session(struct control *control, struct member *member, const Pb__Join *join,
                         const struct session_points *points, struct moment now)
 {
+    /* Each spoils the shuffles under way. One may have been used, in an epoch not yet reported. */
+    member->sessions_wasted = member->sessions[1].serial ? member->sessions_wasted + 1 : 0;
+    if (member->sessions_wasted > 1) {
+        members_evict(control, member, "keeps replacing keys that it has not used", now);
+        return;
+    }
     if (member->sessions[0].serial) {
         /* The session that is in use stays until a newer one is. */
         bool keep_older = member->sessions[1].serial && member->running.taken &&

@@ -41,6 +41,7 @@ struct member {
     struct link *link;
     uint64_t instance;
     struct member_session sessions[2]; /* the newest, and the one that it is to replace */
+    unsigned sessions_wasted;          /* replaced unused, since it last held only one */
     uint64_t joined_at, renew_by;
     bool leaving, ready;
     uint64_t offers_open;
