@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from lab import process
+from lab.probe.events import renew_personas
 from lab.probe.handle import running
 from lab.probe.services import Services
 
@@ -38,10 +39,19 @@ def make_lab():
 
 
 @pytest.fixture(scope="module")
-def lab():
-    """A default lab for a whole file, whose tests each leave it running and complete."""
-    with lab_with_services() as shared:
+def lab(request):
+    """A lab for a whole file, whose tests each leave it running and complete.
+
+    The file's LAB, if it has one, holds arguments as for make_lab.
+    """
+    with lab_with_services(**getattr(request.module, "LAB", {})) as shared:
         yield shared
+
+
+@pytest.fixture
+def fresh_personas(lab):
+    """Else those who left in earlier tests would still be missing from the anonymity sets."""
+    renew_personas(lab)
 
 
 @pytest.hookimpl(hookwrapper=True)

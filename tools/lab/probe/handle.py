@@ -18,6 +18,7 @@ from lab.site import NAMESPACES
 from lab.system import LabError, program, wait_for
 
 CLONE_NEWNET = 0x40000000
+SO_RCVBUFFORCE = 33
 COMMAND_TIMEOUT = 300
 
 Done = subprocess.CompletedProcess[str]
@@ -82,15 +83,22 @@ class Lab:
     def run(self, host: str, *command: str | Path, check: bool = True, stdin: str = "") -> Done:
         return self.command("exec", host, "--", *command, check=check, stdin=stdin)
 
-    def status(self, host: str) -> dict[str, Any]:
-        """Empty if no daemon answers. It spares itself `lab exec`, so that polling is cheap."""
+    def tutti(self, host: str, *words: str | Path, check: bool = True) -> Done:
+        """Runs `tutti WORDS...` for that host's daemon. Without `lab exec`, polling is cheap."""
         done = subprocess.run(
-            [program("tutti"), "status", "--json"],
+            [program("tutti"), *words],
             capture_output=True,
+            text=True,
             env=self.environment | {"TUTTI_RUN_DIR": self.info["hosts"][host]["run_dir"]},
             timeout=COMMAND_TIMEOUT,
         )
-        return dict(json.loads(done.stdout or "{}"))
+        if check and done.returncode:
+            raise LabError(f"`tutti {' '.join(map(str, words))}` on {host} failed: {done.stderr}")
+        return done
+
+    def status(self, host: str) -> dict[str, Any]:
+        """Empty if no daemon answers."""
+        return dict(json.loads(self.tutti(host, "status", "--json", check=False).stdout or "{}"))
 
     def wait_for_status(self, host: str, timeout: float = 60, **wanted: object) -> dict[str, Any]:
         """As wait_for_status("relay", state="running", members=3)."""
@@ -146,7 +154,10 @@ class Lab:
             with (NAMESPACES / self.info["hosts"][host]["namespace"]).open() as namespace:
                 if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
                     raise LabError(f"cannot enter {host}: {os.strerror(ctypes.get_errno())}")
-            return socket.socket(family, kind, protocol)
+            opened = socket.socket(family, kind, protocol)
+            if kind == socket.SOCK_DGRAM:  # so that a busy machine does not pass for a lossy one
+                opened.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 16_000_000)
+            return opened
 
         # Only a thread that ends at once enters the namespace.
         with ThreadPoolExecutor(1) as thread:

@@ -6,7 +6,8 @@ import os
 import socket
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Self
 
 from lab.probe.handle import Lab
@@ -145,3 +146,33 @@ class Flow:
                     self._socket.settimeout(pause)
                     number = int.from_bytes(self._socket.recv(2048)[:8])
                     self.arrivals.setdefault(number, time.monotonic())
+
+
+@contextmanager
+def unharmed(lab: Lab, host: str, lossless: bool = True) -> Iterator[None]:
+    """Runs a transfer and a flow across the block, and raises a LabError if the host noticed."""
+    before = lab.status(host)["counters"]["alarms"]
+    with Transfer(lab, host), Flow(lab, host) as flow:
+        yield
+    if lossless and flow.lost():
+        raise LabError(f"{host}'s flow lost the packets {flow.lost()} of {flow.sent}")
+    if (after := lab.status(host))["counters"]["alarms"] != before:
+        raise LabError(f"{host} raised an alarm: {after['alarm']}")
+
+
+@contextmanager
+def reset_by(lab: Lab, host: str) -> Iterator[None]:
+    """Holds a silent connection open, and raises a LabError unless the block gets it reset."""
+    with lab.socket(host) as connection:
+        connection.settimeout(PATIENCE)
+        connection.connect((WAN.ipv4, ECHO_PORT))
+        connection.sendall(b"?")
+        connection.recv(1)
+        yield
+        try:
+            connection.recv(1)
+        except ConnectionResetError:
+            return
+        except TimeoutError:
+            pass
+        raise LabError(f"{host}'s connection was not reset")
