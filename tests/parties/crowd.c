@@ -11,15 +11,19 @@
 #include "common/files/roster_file.h"
 #include "common/link/driver.h"
 #include "common/log.h"
+#include "tests/parties/mailbox.h"
 
-/* A newcomer and each other member share a Diffie-Hellman secret, and here one thread computes them
- * all within control's deadline for an epoch. So a large crowd joins in waves, each of at most this
- * many pairs: under a second of work. */
-#define WAVE_PAIRS 5000
-#define WAVE_MIN 16
-#define WAVE_CHECK (100 * MILLISECOND)
-/* After this long, a member that cannot join holds up no others. */
-#define WAVE_PATIENCE (30 * SECOND)
+/* The offer of a large epoch costs a member a Diffie-Hellman with each newcomer, and the crowd up
+ * to a minute. So long messages wait in mailboxes, and are worked off in slices, between which
+ * polls are answered and links kept alive. */
+#define LONG_MESSAGE 4096
+#define SLICE (100 * MILLISECOND)
+
+/* Control bears only so many strangers from one address, so members dial in waves. */
+#define WAVE_SIZE 100
+#define WAVE_CHECK (10 * MILLISECOND)
+/* After this long, a member that gets no link holds up no others. */
+#define WAVE_PATIENCE (10 * SECOND)
 
 enum member_state { MEMBER_ABSENT, MEMBER_QUEUED, MEMBER_PRESENT, MEMBER_LEAVING, MEMBER_KILLED };
 
@@ -30,6 +34,7 @@ struct member {
     struct client *client;
     struct party gate;
     struct client_io io;
+    struct mailbox mailbox;
     size_t links;
     uint64_t newcomer_until;
     bool endpoint_waits, has_newest_roster;
@@ -42,7 +47,8 @@ struct crowd {
     struct identity *identities;
     struct udp *udp;
     struct log_reader reader;
-    struct event *sweep, *wave;
+    struct event *sweep, *wave, *slice;
+    size_t turn; /* whose mailbox is next */
     bool reading, dispersing;
     size_t count;
     struct member members[];
@@ -75,8 +81,40 @@ static void gate_receive(struct party *gate, struct link *link, const uint8_t *b
     struct member *member = CONTAINER_OF(gate, struct member, gate);
     struct party *party = client_party(member->client);
 
-    if (is_alive(member))
+    member->newcomer_until = 0;
+    if (!is_alive(member))
+        return;
+    if (len < LONG_MESSAGE && !member->mailbox.first) {
         party->receive(party, link, bytes, len, now);
+        return;
+    }
+    mailbox_add(&member->mailbox, link, bytes, len);
+    while (member->mailbox.bytes > MAILBOX_BYTES_MAX)
+        mailbox_deliver(&member->mailbox, party, now);
+    event_active(member->crowd->slice, 0, 0);
+}
+
+static void on_slice(int fd, short what, void *argument)
+{
+    struct crowd *crowd = argument;
+    uint64_t end = clock_us() + SLICE;
+    (void)fd, (void)what;
+
+    for (size_t empty = 0; empty < crowd->count;) {
+        struct member *member = &crowd->members[crowd->turn];
+        struct moment now = clock_now();
+        if (now.us >= end) {
+            loop_after(crowd->slice, 0);
+            return;
+        }
+        if (is_alive(member) &&
+            mailbox_deliver(&member->mailbox, client_party(member->client), now)) {
+            driver_tick(member->driver, now);
+            continue;
+        }
+        crowd->turn = (crowd->turn + 1) % crowd->count;
+        empty++;
+    }
 }
 
 static void gate_link_down(struct party *gate, struct link *link, struct moment now)
@@ -85,6 +123,7 @@ static void gate_link_down(struct party *gate, struct link *link, struct moment 
     struct party *party = client_party(member->client);
 
     member->links--;
+    mailbox_clear(&member->mailbox);
     party->link_down(party, link, now);
 }
 
@@ -193,42 +232,20 @@ static void on_sweep(int fd, short what, void *argument)
         event_base_loopbreak(crowd->loop);
 }
 
-static bool is_newcomer(struct member *member, struct moment now)
-{
-    struct client_status status;
-
-    if (member->state != MEMBER_PRESENT || now.us >= member->newcomer_until)
-        return false;
-    client_status(member->client, now, &status);
-    if (strcmp(status.state, "joining") != 0)
-        member->newcomer_until = 0;
-    return member->newcomer_until;
-}
-
-static bool all_fit(size_t alive, size_t newcomers, size_t more)
-{
-    return (alive + more) * (newcomers + more) <= WAVE_PAIRS;
-}
-
 static void on_wave(int fd, short what, void *argument)
 {
     struct crowd *crowd = argument;
     struct member *end = crowd->members + crowd->count;
     struct moment now = clock_now();
-    size_t alive = 0, newcomers = 0, queued = 0;
+    size_t newcomers = 0;
     (void)fd, (void)what;
 
-    for (struct member *member = crowd->members; member < end; member++) {
-        alive += is_alive(member);
-        queued += member->state == MEMBER_QUEUED;
-        newcomers += is_newcomer(member, now);
-    }
-    /* Each epoch has a cost of its own, so a wave that is nearly full takes no stragglers. */
-    bool wait = newcomers && !all_fit(alive, newcomers, MIN(queued, WAVE_MIN));
+    for (struct member *member = crowd->members; member < end; member++)
+        newcomers += is_alive(member) && now.us < member->newcomer_until;
     for (struct member *member = crowd->members; member < end; member++) {
         if (member->state != MEMBER_QUEUED)
             continue;
-        if (wait || !all_fit(alive++, newcomers++, 1)) {
+        if (++newcomers > WAVE_SIZE) {
             loop_after(crowd->wave, WAVE_CHECK);
             return;
         }
@@ -319,6 +336,7 @@ struct crowd *crowd_new(struct event_base *loop, const struct config *config, ch
                                                      .reader = &crowd->reader});
     crowd->sweep = loop_event(loop, -1, 0, on_sweep, crowd);
     crowd->wave = loop_event(loop, -1, 0, on_wave, crowd);
+    crowd->slice = loop_event(loop, -1, 0, on_slice, crowd);
     crowd->roster = roster_file_read(config->roster, config->authority, err);
 
     bool ok = crowd->roster;
@@ -340,6 +358,7 @@ void crowd_free(struct crowd *crowd)
         dismiss(&crowd->members[i]);
     event_free(crowd->sweep);
     event_free(crowd->wave);
+    event_free(crowd->slice);
     udp_free(crowd->udp);
     roster_release(crowd->roster);
     mem_free_secret(crowd->identities);

@@ -142,7 +142,7 @@ static bool serve(const char *path, char **key_files, size_t count, bool wait, s
     if (!process_prepare(err) || !config_load_role(&config, path, CONFIG_CLIENT, err))
         return false;
     log_set_level(config.log_level);
-    idle.loop = loop_new(true, err);
+    idle.loop = loop_new(false, err);
     if (!idle.loop)
         return false;
     idle.crowd = crowd_new(idle.loop, &config, key_files, count, err);

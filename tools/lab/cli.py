@@ -49,10 +49,15 @@ def up_arguments(parser: ArgumentParser) -> None:
         ("--idle", 0, 0, MEMBERS_MAX, "members i1, i2, ... with no applications, in one process"),
         ("--absent", 0, 0, MEMBERS_MAX, "further idle members, which join only when started"),
         ("--guards", 2, 1, GUARDS_MAX, "guards g1, g2, ..."),
-        ("--wait", 120, 0, 3600, "seconds to wait for traffic to flow; 0 for not at all"),
     ):
         kind, text = within(int, low, high), f"{meaning} (default {default})"
         parser.add_argument(flag, type=kind, default=default, metavar="N", help=text)
+    parser.add_argument(
+        "--wait",
+        type=within(int, 0, 3600),
+        metavar="N",
+        help="seconds to wait for traffic, or 0 (default 120, and up to 650 with many members)",
+    )
     parser.add_argument(
         "--loss",
         type=within(float, 0, 100),
@@ -74,13 +79,14 @@ def up(site: Site, args: Namespace) -> None:
     topology = Topology(args.clients, args.idle, args.absent, args.guards)
     if args.clients + args.idle + args.absent > MEMBERS_MAX:
         raise UsageError(f"a lab has at most {MEMBERS_MAX} members")
-    if args.wait and args.clients + args.idle < 2:
+    wait = 120 + args.idle**2 // 2000 if args.wait is None else args.wait
+    if wait and args.clients + args.idle < 2:
         raise UsageError("traffic flows only among 2 members or more: raise --clients or --idle")
     scopes = [*SECTIONS, *(link.host for link in topology.clients + topology.guards)]
     for scope, _, _ in args.set:
         if scope not in scopes:
             raise UsageError(f"--set knows no '{scope}'; it knows {', '.join(scopes)}")
-    lifecycle.up(site, topology, args.set, args.loss, args.wait)
+    lifecycle.up(site, topology, args.set, args.loss, wait)
     print(f"The lab is up. Try: tutti lab exec c1 -- ping {WAN.ipv4}", file=sys.stderr)
 
 

@@ -19,6 +19,7 @@ from lab.topology import (
 )
 
 SECTIONS = ("channel", "client", "dataplane", "guard", "relay", "roster")
+SMALL_CROWD = 100
 
 Sections = dict[str, dict[str, str]]
 
@@ -90,7 +91,20 @@ def write_configs(site: Site, topology: Topology, settings: list[Setting], autho
         write_ini(site.config(host), sections, settings, host)
 
 
+def crowd_settings(topology: Topology) -> list[Setting]:
+    """One thread does the work of every idle member, which for a round grows with the square of
+    their number. So a large crowd gets more time than a member with a processor of its own."""
+    crowd = len(topology.idle_members)
+    if crowd <= SMALL_CROWD:
+        return []
+    return [
+        Setting("relay", "timeout", f"{10 * crowd}ms"),
+        Setting("channel", "idle_interval", f"{max(10, crowd**2 // 4000)}ms"),
+    ]
+
+
 def provision(site: Site, topology: Topology, settings: list[Setting]) -> None:
+    settings = [*crowd_settings(topology), *settings]
     for host in topology.hosts:
         site.run_dir(host).mkdir(parents=True)
     site.bin.mkdir()
