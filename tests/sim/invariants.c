@@ -58,6 +58,12 @@ static uint64_t name_of(const uint8_t bytes[32])
     return facts_digest(bytes, 32);
 }
 
+static void show_primitive(const char *name, size_t len)
+{
+    if (active && active->world->hooks.primitive)
+        active->world->hooks.primitive(active->world, name, len);
+}
+
 /* The names are the linker's. NOLINTBEGIN(bugprone-reserved-identifier) */
 __typeof__(aes_ctr_xor) __real_aes_ctr_xor, __wrap_aes_ctr_xor;
 __typeof__(aes_gcm_seal) __real_aes_gcm_seal, __wrap_aes_gcm_seal;
@@ -75,6 +81,7 @@ void __wrap_aes_ctr_xor(const struct aes_ctr_key *key, uint64_t stream, uint64_t
             world_fail(node->world, "one use: %s uses a pad byte again", node->name);
         *used = offset + len;
     }
+    show_primitive("ctr", len);
     __real_aes_ctr_xor(key, stream, offset, bytes, len);
 }
 
@@ -89,6 +96,7 @@ void __wrap_aes_gcm_seal(const struct aes_gcm_key *key, const uint8_t nonce[AES_
                          const uint8_t *plain, size_t len, uint8_t *out)
 {
     use_nonce(key, nonce);
+    show_primitive("seal", len);
     __real_aes_gcm_seal(key, nonce, plain, len, out);
 }
 
@@ -98,6 +106,7 @@ void __wrap_aes_gmac(const struct aes_gcm_key *key, const uint8_t nonce[AES_NONC
     /* The relay makes one only to check it. */
     if (honest_actor() && honest_actor()->client)
         use_nonce(key, nonce);
+    show_primitive("gmac", len);
     __real_aes_gmac(key, nonce, bytes, len, tag);
 }
 

@@ -11,8 +11,11 @@ sim = declare_dependency(
   link_args: sim_wraps,
   dependencies: roles)
 
+subdir('attacks')
+
 tutti_sim = executable('tutti-sim', 'churn.c', 'main.c', 'network.c', 'succession.c',
-  dependencies: sim)
+  attack_sources,
+  link_args: attack_wraps, dependencies: sim)
 
 # How many seeds each scenario gets: under the sanitizers, in every run, and in a full run.
 sim_seeds = {
@@ -30,7 +33,7 @@ sim_seeds = {
   'many-sessions': [0, 1, 10],
   'many-complaints': [0, 1, 10],
 }
-foreach name, counts : sim_seeds
+foreach name, counts : sim_seeds + attack_seeds
   first = 0
   foreach i : range(3)
     suite = ['unit', 'sim', 'sim-full'][i]

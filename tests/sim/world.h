@@ -77,6 +77,8 @@ struct world_hooks {
     bool (*frame)(struct world *world, struct node *from, struct node *to, uint8_t *frame,
                   size_t *len);
     void (*after_step)(struct world *world);
+    /* Sees each use of AES to encrypt or to tag. */
+    void (*primitive)(struct world *world, const char *name, size_t len);
     void *context;
 };
 
