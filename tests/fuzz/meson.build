@@ -1,13 +1,24 @@
+live = declare_dependency(sources: 'live.c', dependencies: sim,
+  link_args: ['-Wl,--wrap=mem_new_secret', '-Wl,--wrap=mem_free_secret'])
+own_grants = declare_dependency(
+  link_args: ['-Wl,--wrap=outbox_fill', '-Wl,--wrap=outbox_backlog'])
+
 # For each fuzz_NAME.c, what it needs beyond proto/ and the config and file readers.
 fuzzers = {
   'address': [],
   'admin_request': [common],
   'armour': [],
+  'chain': [],
+  'client_frames': [live],
   'client_packets': [client_rig],
   'config': [],
+  'descriptor': [],
   'framing': [],
+  'links': [live],
+  'relay_frames': [live, own_grants],
   'roster': [],
   'roster_source': [],
+  'session': [],
   'transcript': [],
 }
 if have_dataplane
