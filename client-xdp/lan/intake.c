@@ -5,9 +5,10 @@
 #include "common/clock.h"
 #include "proto/base/mem.h"
 
-/* Once other events have waited this long, the log pauses until they have run. A backlog
- * gets longer, since the relay answers a late cell with yet more frames. */
-#define PATIENCE (20 * MILLISECOND)
+/* Once other events have waited this long, the log pauses until they have run, or for as long as
+ * they waited: every member's traffic stands still meanwhile. A backlog gets longer, since the
+ * relay answers a late cell with yet more frames. */
+#define PATIENCE (2 * MILLISECOND)
 #define PATIENCE_WITH_BACKLOG (500 * MILLISECOND)
 #define PAUSE_MAX (60 * MILLISECOND)
 
@@ -31,7 +32,7 @@ static void on_ready(int fd, short what, void *argument)
         event_active(intake->witness, 0, 0);
     } else if (now - intake->waiting_since > (backlog ? PATIENCE_WITH_BACKLOG : PATIENCE)) {
         event_del(intake->ready);
-        loop_after(intake->resume, PAUSE_MAX);
+        loop_after(intake->resume, MIN(now - intake->waiting_since, PAUSE_MAX));
     }
 }
 
