@@ -15,9 +15,10 @@
 
 /* The offer of a large epoch costs a member a Diffie-Hellman with each newcomer, and the crowd up
  * to a minute. So long messages wait in mailboxes, and are worked off in slices, between which
- * polls are answered and links kept alive. */
+ * polls are answered and links kept alive. A slice is about as long as the crowd takes for a round:
+ * 1 ms for 100 members, and 100 ms for 1,000. */
 #define LONG_MESSAGE 4096
-#define SLICE (100 * MILLISECOND)
+#define SLICE(members) MAX(MILLISECOND, (members) * (members) / 10)
 
 /* Control bears only so many strangers from one address, so members dial in waves. */
 #define WAVE_SIZE 100
@@ -97,7 +98,7 @@ static void gate_receive(struct party *gate, struct link *link, const uint8_t *b
 static void on_slice(int fd, short what, void *argument)
 {
     struct crowd *crowd = argument;
-    uint64_t end = clock_us() + SLICE;
+    uint64_t end = clock_us() + SLICE(crowd->count);
     (void)fd, (void)what;
 
     for (size_t empty = 0; empty < crowd->count;) {
