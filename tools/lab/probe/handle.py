@@ -7,11 +7,11 @@ import os
 import signal
 import socket
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from lab import process
 from lab.site import NAMESPACES
@@ -21,6 +21,7 @@ CLONE_NEWNET = 0x40000000
 SO_RCVBUFFORCE = 33
 COMMAND_TIMEOUT = 300
 
+T = TypeVar("T")
 Done = subprocess.CompletedProcess[str]
 _numbers = itertools.count(1)
 
@@ -141,6 +142,18 @@ class Lab:
     def log(self, daemon: str) -> str:
         return self.command("logs", daemon).stdout
 
+    def inside(self, host: str, function: Callable[[], T]) -> T:
+        """Calls it on a thread of its own, whose new sockets are that host's."""
+
+        def enter_and_call() -> T:
+            with (NAMESPACES / self.info["hosts"][host]["namespace"]).open() as namespace:
+                if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
+                    raise LabError(f"cannot enter {host}: {os.strerror(ctypes.get_errno())}")
+            return function()
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(enter_and_call).result()
+
     def socket(
         self,
         host: str,
@@ -149,19 +162,10 @@ class Lab:
         protocol: int = 0,
     ) -> socket.socket:
         """A socket of that host, for use in this process."""
-
-        def enter_and_open() -> socket.socket:
-            with (NAMESPACES / self.info["hosts"][host]["namespace"]).open() as namespace:
-                if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
-                    raise LabError(f"cannot enter {host}: {os.strerror(ctypes.get_errno())}")
-            opened = socket.socket(family, kind, protocol)
-            if kind == socket.SOCK_DGRAM:  # so that a busy machine does not pass for a lossy one
-                opened.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 16_000_000)
-            return opened
-
-        # Only a thread that ends at once enters the namespace.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(enter_and_open).result()
+        opened = self.inside(host, lambda: socket.socket(family, kind, protocol))
+        if kind == socket.SOCK_DGRAM:  # so that a busy machine does not pass for a lossy one
+            opened.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 16_000_000)
+        return opened
 
 
 @contextmanager

@@ -26,13 +26,14 @@ class Transfer:
     came back, with the same checksum.
     """
 
-    CHUNK = 16384
+    CHUNK_MAX = 16384
 
     def __init__(self, lab: Lab, host: str, bytes_per_second: int = 200_000) -> None:
         self.echoed = 0
         self.error: OSError | None = None
         self._host = host
-        self._pause = self.CHUNK / bytes_per_second
+        self._chunk = min(self.CHUNK_MAX, bytes_per_second // 4)
+        self._pause = self._chunk / bytes_per_second
         self._socket = lab.socket(host)
         self._sent, self._received = hashlib.sha256(), hashlib.sha256()
         self._ending = threading.Event()
@@ -61,7 +62,7 @@ class Transfer:
 
     def wait_for_progress(self) -> None:
         """Returns once bytes that were sent after the call have come back."""
-        goal = self.echoed + 2 * self.CHUNK
+        goal = self.echoed + 2 * self._chunk
         wait_for(lambda: self.error or self.echoed >= goal, f"{self._host}'s transfer", PATIENCE)
         self._check()
 
@@ -70,11 +71,11 @@ class Transfer:
             raise LabError(f"{self._host}'s transfer broke: {self.error!r}") from self.error
 
     def _echo_chunk(self) -> None:
-        chunk, goal = os.urandom(self.CHUNK), self.echoed + self.CHUNK
+        chunk, goal = os.urandom(self._chunk), self.echoed + self._chunk
         self._sent.update(chunk)
         self._socket.sendall(chunk)
         while self.echoed < goal:
-            if not (data := self._socket.recv(self.CHUNK)):
+            if not (data := self._socket.recv(self._chunk)):
                 raise ConnectionError("the server closed the connection")
             self._received.update(data)
             self.echoed += len(data)
