@@ -27,7 +27,7 @@ static void begin(void)
 void fuzz_start(void)
 {
     begin();
-    for (uint8_t type = FRAME_POLL; type <= FRAME_REMIND; type++)
+    for (unsigned type = FRAME_POLL; type <= FRAME_REMIND; type++)
         fuzz_seed((uint8_t[1 + 64]){RAW, FRAME_VERSION, type, [16] = 3, [18] = 10}, 1 + 64);
     fuzz_seed((uint8_t[]){BODY, [9] = POLL_CHECKPOINT, 0, ENTRY_ACK, 0, 2, 0, 1}, 16);
     fuzz_seed((uint8_t[91]){BODY, [11] = ENTRY_START, 0, 77}, 91);

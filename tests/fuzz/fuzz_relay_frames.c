@@ -71,7 +71,7 @@ static void begin(void)
 void fuzz_start(void)
 {
     begin();
-    for (uint8_t type = FRAME_CELL; type <= FRAME_REPAIR; type++)
+    for (unsigned type = FRAME_CELL; type <= FRAME_REPAIR; type++)
         fuzz_seed((uint8_t[1 + NUDGE_SIZE]){RAW, FRAME_VERSION, type}, 1 + NUDGE_SIZE);
     fuzz_seed((uint8_t[1 + FRAME_HEADER_SIZE + 15 + AES_TAG_SIZE]){RAW, FRAME_VERSION, FRAME_CELL},
               1 + FRAME_HEADER_SIZE + 15 + AES_TAG_SIZE);

@@ -63,7 +63,9 @@ static void test_wrap(void **state)
 {
     (void)state;
     union exchange_state near_end = {exchange.state};
-    near_end.written = exchange.sent = exchange.released = UINT32_MAX - 7;
+    near_end.written = UINT32_MAX - 7;
+    exchange.sent = near_end.written;
+    exchange.released = near_end.written;
     exchange.state = near_end.word;
     for (unsigned i = 0; i < 3 * OUTBOX_SIZE / MTU_MAX; i++) {
         assert_int_equal(send_bytes((uint8_t)i, MTU_MAX), SEND_QUEUED);
