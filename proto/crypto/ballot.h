@@ -7,7 +7,7 @@
 
 #include "proto/crypto/group.h"
 
-#define BALLOT_SUM_SIZE (2 * POINT_SIZE)
+#define BALLOT_SUM_SIZE ((size_t)2 * POINT_SIZE)
 #define BALLOT_SIZE (BALLOT_SUM_SIZE + 5 * SCALAR_SIZE)
 #define OPENED_SIZE (POINT_SIZE + 2 * SCALAR_SIZE)
 

@@ -71,6 +71,9 @@ static inline bool cell_frame_verify(const struct link_keys *keys, const uint8_t
 /* A nudge asks for frames again: a repair for the log's, a remind for a cell's. */
 #define NUDGE_SIZE (FRAME_HEADER_SIZE + 24)
 #define REPAIR_POLL (UINT32_C(1) << 31)
+/* Alone, this says that the round's poll had a wrong aggregate, in case the link to control is
+ * down: else a member could get that one thrown out as silent, by spoiling its tag. */
+#define REPAIR_COMPLAINT (UINT32_C(1) << 30)
 
 struct nudge {
     uint64_t counter; /* rises, so a replay is known */

@@ -69,6 +69,7 @@ struct watch *watch_new(struct world *world);
 void watch_free(struct watch *watch);
 void watch_client_frame(struct node *node, const uint8_t *frame, size_t len);
 void watch_client_step(struct node *node);
+void watch_verdict(struct node *keeper, const struct verdict *verdict, struct blob evidence);
 void watch_packet_left(struct node *node, persona_t persona);
 void watch_packet_delivered(struct node *node, const uint8_t *packet, size_t len);
 

@@ -1,5 +1,5 @@
-/* The first four invariants, checked from outside the parties. The linker's --wrap shows us each
- * use of a pad, a nonce or a signing key, whatever code makes it. */
+/* Every invariant but that of failing closed, checked from outside the parties. The linker's --wrap
+ * shows us each use of a pad, a nonce or a signing key, whatever code makes it. */
 #include <inttypes.h>
 
 #include "proto/roles/client/state.h"
@@ -20,11 +20,14 @@ enum fact_kind {
     SIGNED,            /* guard, hash */
     COMPANY,           /* data plane's life, persona: a bit for each client that is ruled out */
     FIRST_INSTANCE,    /* data plane's life, persona, client */
+    PARTY_OF,          /* epoch, party: a node's index */
+    PLAINTEXT,         /* key, stream, offset */
 };
 
 struct watch {
     struct world *world;
     struct facts *facts;
+    const struct client_epoch *building; /* a cell, now */
 };
 
 static struct watch *active;
@@ -36,7 +39,7 @@ static struct watch *active;
 struct watch *watch_new(struct world *world)
 {
     active = mem_new(1, sizeof *active);
-    *active = (struct watch){world, facts_new()};
+    *active = (struct watch){.world = world, .facts = facts_new()};
     return active;
 }
 
@@ -68,6 +71,8 @@ static void show_primitive(const char *name, size_t len)
 __typeof__(aes_ctr_xor) __real_aes_ctr_xor, __wrap_aes_ctr_xor;
 __typeof__(aes_gcm_seal) __real_aes_gcm_seal, __wrap_aes_gcm_seal;
 __typeof__(aes_gmac) __real_aes_gmac, __wrap_aes_gmac;
+__typeof__(cell_send) __real_cell_send, __wrap_cell_send;
+__typeof__(testimony_sign) __real_testimony_sign, __wrap_testimony_sign;
 __typeof__(packet_seal) __real_packet_seal, __wrap_packet_seal;
 __typeof__(sign_hash) __real_sign_hash, __wrap_sign_hash;
 
@@ -75,7 +80,11 @@ void __wrap_aes_ctr_xor(const struct aes_ctr_key *key, uint64_t stream, uint64_t
                         uint8_t *bytes, size_t len)
 {
     const struct node *node = honest_actor();
-    if (node && node->role == ROLE_CLIENT && len) {
+    if (node && active->building && len) {
+        bool plain = node->world->options.watch_plaintext && key == &active->building->pads[0];
+        for (size_t i = 0; plain && i < len; i++)
+            if (bytes[i])
+                *FACT(PLAINTEXT, name_of(key->opaque), stream, offset + i) = bytes[i];
         uint64_t *used = FACT(PAD_USED_TO, name_of(key->opaque), stream);
         if (offset < *used)
             world_fail(node->world, "one use: %s uses a pad byte again", node->name);
@@ -83,6 +92,42 @@ void __wrap_aes_ctr_xor(const struct aes_ctr_key *key, uint64_t stream, uint64_t
     }
     show_primitive("ctr", len);
     __real_aes_ctr_xor(key, stream, offset, bytes, len);
+}
+
+uint32_t __wrap_cell_send(struct client *client, struct client_epoch *epoch, uint64_t round,
+                          const struct grant_list *grants, struct moment now)
+{
+    active->building = epoch;
+    uint32_t expected = __real_cell_send(client, epoch, round, grants, now);
+    active->building = NULL;
+    return expected;
+}
+
+static void watch_testimony(const struct node *node, const struct testimony *testimony)
+{
+    struct world *world = node->world;
+    const struct client_epoch *epoch =
+        node->client ? epochs_find(node->client, testimony->subject.epoch_id) : NULL;
+    if (epoch && testimony->step == STEP_REVEAL &&
+        *FACT(PLAINTEXT, name_of(epoch->pads[0].opaque), subject_stream(&testimony->subject),
+              testimony->position / 8) >>
+                testimony->position % 8 &
+            1)
+        world_fail(world, "harmless blame: %s reveals a bit that it sent as 1", node->name);
+    if (testimony->step != STEP_OPENING)
+        return;
+    const uint8_t *id = testimony->subject.epoch_id;
+    const struct node *peer = &world->nodes[*FACT(PARTY_OF, name_of(id), testimony->position)];
+    if (!peer->dishonest)
+        world_fail(world, "harmless blame: %s opens its key with an honest party", node->name);
+}
+
+struct statement __wrap_testimony_sign(const struct testimony *testimony,
+                                       const struct identity *signer)
+{
+    if (honest_actor())
+        watch_testimony(honest_actor(), testimony);
+    return __real_testimony_sign(testimony, signer);
 }
 
 static void use_nonce(const struct aes_gcm_key *key, const uint8_t nonce[AES_NONCE_SIZE])
@@ -150,12 +195,20 @@ static void watch_new_cell(struct node *node, const struct client_epoch *epoch, 
         if (!*FACT(SIGNED, name_of(epoch->roster->guards.entries[i].key), id))
             world_fail(world, "known company: %s is in an epoch that a guard did not sign",
                        node->name);
+    for (size_t i = 0; round == 0 && !*FACT(PARTY_OF, id, court_parties(&epoch->court) - 1); i++)
+        *FACT(PARTY_OF, id, i) =
+            (uint64_t)(world_find(world, court_party(&epoch->court, i)->key) - world->nodes);
     if ((*FACT(CELLS_SENT, id, node->index))++ != round)
         world_fail(world, "sameness: %s skips or repeats a round", node->name);
-    if (round >= epoch->pipeline && *FACT(ROUNDS_AGREED, id) <= round - epoch->pipeline)
+    ++*FACT(VOTES, id, round, name_of(epoch->head.hash));
+    if (round < epoch->pipeline)
+        return;
+    uint64_t confirmed = round - epoch->pipeline;
+    if (*FACT(VOTES, id, confirmed, name_of(epoch_past(epoch, confirmed)->hash)) <
+        honest_members(world, epoch))
         world_fail(world, "confirm, then use: %s fills a cell from an unconfirmed log", node->name);
-    if (++*FACT(VOTES, id, round, name_of(epoch->head.hash)) == honest_members(world, epoch))
-        *FACT(ROUNDS_AGREED, id) = round + 1;
+    uint64_t *agreed = FACT(ROUNDS_AGREED, id);
+    *agreed = MAX(*agreed, confirmed + 1);
 }
 
 void watch_client_frame(struct node *node, const uint8_t *frame, size_t len)
@@ -247,4 +300,21 @@ void watch_packet_left(struct node *node, persona_t persona)
     const struct client_epoch *own = node->client ? node->client->current : NULL;
     if (own && own->sequence == epoch->sequence && node_client_status(node).anonymity_set > company)
         world_fail(world, "known company: %s shows more than its %zu", node->name, company);
+}
+
+void watch_verdict(struct node *keeper, const struct verdict *verdict, struct blob evidence)
+{
+    struct world *world = keeper->world;
+    struct verdict checked;
+    world_require(
+        world, evidence_verify(evidence.data, evidence.len, world->authority.key, &checked, NULL));
+    world_require(world, memcmp(checked.hash, verdict->hash, HASH_SIZE) == 0);
+    const struct node *culprit = world_find(world, checked.culprit_key);
+    if (checked.proven && !culprit->dishonest &&
+        !(culprit == world->control && world->dataplane->dishonest))
+        world_fail(world, "harmless blame: the honest %s gets a proven verdict", culprit->name);
+    keeper->verdicts++;
+    keeper->verdict = checked;
+    blob_clear(&keeper->evidence);
+    keeper->evidence = blob_copy(evidence.data, evidence.len);
 }

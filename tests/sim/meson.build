@@ -1,5 +1,6 @@
 sim_wraps = []
-foreach name : ['aes_ctr_xor', 'aes_gcm_seal', 'aes_gmac', 'packet_seal', 'sign_hash']
+foreach name : ['aes_ctr_xor', 'aes_gcm_seal', 'aes_gmac', 'cell_send', 'packet_seal', 'sign_hash',
+                'testimony_sign']
   sim_wraps += '-Wl,--wrap=' + name
 endforeach
 
@@ -14,6 +15,7 @@ sim = declare_dependency(
 subdir('attacks')
 
 tutti_sim = executable('tutti-sim', 'churn.c', 'main.c', 'network.c', 'succession.c',
+  'blame/cheat.c', 'blame/table.c',
   attack_sources,
   link_args: attack_wraps, dependencies: sim)
 
@@ -26,6 +28,8 @@ sim_seeds = {
   'planned': [3, 30, 1000],
   'abrupt': [6, 60, 2000],
   'crash': [5, 100, 1600],
+  'verdicts': [39, 78, 1560],
+  'colluders': [1, 10, 300],
   'outage': [1, 10, 200],
   'false-decoded': [1, 3, 30],
   'void-packet': [1, 3, 30],

@@ -91,6 +91,24 @@ static void epoch_started(struct control_records *records, const struct epoch_su
     (void)records, (void)epoch;
 }
 
+static void verdict_given(struct control_records *records, const struct verdict *verdict,
+                          struct blob evidence, const struct sanction *sanction)
+{
+    struct node *node = CONTAINER_OF(records, struct node, records);
+    watch_verdict(node, verdict, evidence);
+    world_find(node->world, verdict->culprit_key)->sanction = *sanction;
+}
+
+static struct sanction sanction_of(struct control_records *records, const uint8_t key[KEY_SIZE])
+{
+    return world_find(CONTAINER_OF(records, struct node, records)->world, key)->sanction;
+}
+
+static void keep_evidence(struct client_io *io, const struct verdict *verdict, struct blob evidence)
+{
+    watch_verdict(CONTAINER_OF(io, struct node, client_io), verdict, evidence);
+}
+
 void node_init(struct node *node, struct world *world, enum role role, size_t index)
 {
     static const char *const names[] = {"relay", "dataplane", "g", "c"};
@@ -108,14 +126,17 @@ void node_init(struct node *node, struct world *world, enum role role, size_t in
 
     node->host = (struct host){
         .rng = &node->rng.rng, .note = note, .store_roster = store_roster, .work = work};
-    node->records =
-        (struct control_records){.sequence_used = sequence_used, .epoch_started = epoch_started};
+    node->records = (struct control_records){.sequence_used = sequence_used,
+                                             .epoch_started = epoch_started,
+                                             .verdict_given = verdict_given,
+                                             .sanction_of = sanction_of};
     node->steward_io.wake_relay = wake_relay;
     node->relay_io.wake_steward = wake_steward;
     node->settings.session_lifetime = world->options.session_lifetime;
     node->settings.persona_max_age = 12 * HOUR;
     links_attach(node);
     lan_attach(node);
+    node->client_io.keep_evidence = keep_evidence;
 }
 
 static struct party *make_party(struct node *node, struct error *err)

@@ -133,6 +133,13 @@ static bool keep_epoch_void(struct world *world, struct node *from, struct node 
     return false;
 }
 
+static bool hear_no_case(struct world *world, struct node *from, struct node *to,
+                         Pb__Message *message)
+{
+    (void)world, (void)from, (void)to;
+    return message->kind_case != PB__MESSAGE__KIND_DAMAGE;
+}
+
 /* The run fails if the victim's application gets the planted packet. */
 static void void_packet(uint64_t seed)
 {
@@ -141,6 +148,7 @@ static void void_packet(uint64_t seed)
     scenario_load(plot.victim);
     world_run(world, 100 * MILLISECOND);
     world->hooks.frame = keep_epoch_void;
+    world->hooks.message = hear_no_case;
     rotate(world);
     world_require(world, !(plot.answered >> 2 & 1));
     require_alarm(world, "stayed out");
@@ -211,7 +219,7 @@ static void many_complaints(uint64_t seed)
     size_t place = (size_t)roster_find(&world->roster->members, plot.victim->identity.key);
     control_member_status(world->control->control, place, world_moment(world), &status);
     world_require(world, status.strikes == 0);
-    world_require(world, node_counter(world->control, "links_refused") == 0);
+    world_require(world, node_client_status(plot.victim).control_linked);
     world_free(world);
 }
 

@@ -47,6 +47,14 @@ uint32_t world_draw(struct world *world, uint32_t bound)
     return rng_below(&world->rng.rng, bound);
 }
 
+struct node *world_find(struct world *world, const uint8_t key[KEY_SIZE])
+{
+    for (size_t i = 0; i < world->node_count; i++)
+        if (memcmp(world->nodes[i].identity.key, key, KEY_SIZE) == 0)
+            return &world->nodes[i];
+    world_fail(world, "a key is nobody's");
+}
+
 struct moment world_moment(const struct world *world)
 {
     return (struct moment){world->now, world->unix_start_s + world->now / SECOND};
@@ -133,8 +141,10 @@ void world_free(struct world *world)
     world->hooks = (struct world_hooks){0};
     for (size_t i = 0; i < world->node_count; i++)
         node_kill(&world->nodes[i]);
-    for (size_t i = 0; i < world->node_count; i++)
+    for (size_t i = 0; i < world->node_count; i++) {
         roster_release(world->nodes[i].roster);
+        blob_clear(&world->nodes[i].evidence);
+    }
     watch_free(world->watch);
     links_free(world);
     queue_free(world->queue);
@@ -215,7 +225,8 @@ bool world_steady(struct world *world)
     size_t running = 0;
     for (size_t i = 0; i < world->options.clients; i++) {
         const struct node *node = &world->clients[i];
-        if (!node->party || client_has_left(node->client) ||
+        if (!node->party || client_has_left(node->client) || node->sanction.excluded ||
+            node->sanction.until_s > world_moment(world).unix_s ||
             roster_find(&relay.roster->members, node->identity.key) < 0)
             continue;
         struct client_status status = node_client_status(node);

@@ -57,6 +57,13 @@ struct node {
     struct client_io client_io;
     struct client_settings settings;
     struct app app;
+
+    /* The last verdict that it gave or kept, and how many. Control also keeps each party's
+     * sanction. */
+    size_t verdicts;
+    struct verdict verdict;
+    struct blob evidence;
+    struct sanction sanction;
 };
 
 struct world_options {
@@ -67,6 +74,7 @@ struct world_options {
     /* One way. Each frame is delayed by up to `jitter` more, which reorders them. */
     uint64_t lan_delay, guard_delay, jitter;
     unsigned loss, duplication; /* of a thousand frames */
+    bool watch_plaintext;       /* slower, and needed to check the bits that blame reveals */
 };
 
 /* A misbehaving party is an honest one with these in its way. Each may be NULL. */
@@ -124,6 +132,8 @@ bool world_steady(struct world *world);
 /* Signs the next roster, with only the first `clients` and `guards`. Nobody is told. */
 struct roster *world_next_roster(struct world *world, size_t clients, size_t guards);
 
+/* Control stands for the relay. */
+struct node *world_find(struct world *world, const uint8_t key[KEY_SIZE]);
 uint32_t world_draw(struct world *world, uint32_t bound);
 _Noreturn void world_fail(struct world *world, const char *format, ...) PRINTF_LIKE(2, 3);
 #define world_require(world, condition) \

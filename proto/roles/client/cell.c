@@ -62,13 +62,15 @@ uint32_t cell_send(struct client *client, struct client_epoch *epoch, uint64_t r
         write_requests(client, epoch, round, cell + layout.requests_at);
     }
 
-    struct sent_cell *sent = &epoch->cells[round % epoch->pipeline];
+    struct sent_cell *sent = epoch_cell(epoch, round);
     struct frame_header header = {
         .member = (uint16_t)epoch->place, .epoch = (uint32_t)epoch->sequence, .round = round};
     epoch->answered = round + 1;
     sent->round = round;
     sent->sent_at = now.us;
     sent->resend = 0;
+    /* This poll shows that the relay has the cell of round r - W. */
+    epoch_cell(epoch, round + 1)->resend = 0;
     sent->len = cell_write_frames(sent->frames, &epoch->link, header, cell, layout.size);
     client->io->to_relay(client->io, sent->frames, sent->len, CELL_FRAME_SIZE);
     client_count(client, CLIENT_CELLS);
@@ -78,7 +80,7 @@ uint32_t cell_send(struct client *client, struct client_epoch *epoch, uint64_t r
 /* After a batch of frames, in which the next poll may have made a reminder moot. */
 void cell_resend_due(struct client *client, struct client_epoch *epoch)
 {
-    for (size_t i = 0; i < epoch->pipeline; i++) {
+    for (size_t i = 0; i <= epoch->pipeline; i++) {
         struct sent_cell *sent = &epoch->cells[i];
         for (size_t part = 0; sent->resend && part * CELL_FRAME_SIZE < sent->len; part++) {
             size_t at = part * CELL_FRAME_SIZE;

@@ -5,7 +5,7 @@
 
 #include "proto/roles/client/state.h"
 
-#define LEAVE_WAIT (3 * SECOND)
+#define LEAVE_WAIT (5 * SECOND)
 /* A timer this late means that the host slept or froze, which excuses being thrown out soon after.
  */
 #define SLEEP_SIGN (50 * MILLISECOND)
@@ -72,12 +72,23 @@ bool client_load_roster(struct client *client, struct roster *roster, struct mom
     return true;
 }
 
+void client_halt(struct client *client, const struct client_epoch *epoch, const char *why)
+{
+    if (client->presence == HALTED)
+        return;
+    client->presence = HALTED;
+    if (client->current)
+        client->current->silent = true;
+    error_format(&client->halt,
+                 "%s, in epoch %" PRIu64 "; this client sends nothing until it is started again",
+                 why, epoch->sequence);
+    client_alarm(client, "%s", client->halt.text);
+}
+
 static void finish_leaving(struct client *client)
 {
-    client->presence = LEFT;
-    offers_clear(client, 0);
-    epoch_free(&client->current);
-    epoch_free(&client->previous);
+    client->presence = client->presence == HALTED ? HALTED : LEFT;
+    epochs_end_all(client);
     join_forget_sessions(client);
     persona_close(client);
 }
@@ -97,12 +108,12 @@ void client_leave(struct client *client, struct moment now)
 
 bool client_has_left(const struct client *client)
 {
-    return client->presence == LEFT;
+    return client->presence == LEFT || client->presence == HALTED;
 }
 
 void client_rejoin(struct client *client, struct moment now)
 {
-    if (client->presence == STAYING)
+    if (client->presence == STAYING || client->presence == HALTED)
         return;
     finish_leaving(client);
     client->presence = STAYING;
@@ -184,7 +195,13 @@ static void obey(struct client *client, const Pb__Message *message, struct momen
         take_notice(client, message->notice, now);
         break;
     case PB__MESSAGE__KIND_CHECKPOINT:
-        round_take_checkpoint(client, message->checkpoint);
+        vigil_take_checkpoint(client, message->checkpoint, now);
+        break;
+    case PB__MESSAGE__KIND_SUMMONS:
+        witness_answer(client, message->summons, now);
+        break;
+    case PB__MESSAGE__KIND_EVIDENCE:
+        vigil_take_evidence(client, message->evidence, now);
         break;
     case PB__MESSAGE__KIND_ROSTER:
         take_roster(client, message->roster->roster, now);
@@ -245,12 +262,18 @@ static uint64_t on_tick(struct party *party, struct moment now)
         message_send_roster(client->host, client->control, client->roster);
         client->relay_serial = client->roster->serial;
     }
-    if (client->presence == LEAVING && now.us >= client->leave_by)
+    if ((client->presence == LEAVING && now.us >= client->leave_by) || client->presence == HALTED)
         finish_leaving(client);
 
-    uint64_t join_due = join_tend(client, now), follow_due = follow_tend(client, now);
-    client->due =
-        MIN(MIN(join_due, follow_due), client->presence == LEAVING ? client->leave_by : NEVER);
+    client->due = client->presence == LEAVING ? client->leave_by : NEVER;
+    uint64_t (*const chores[])(struct client *, struct moment) = {join_tend, follow_tend,
+                                                                  vigil_tend};
+    for (size_t i = 0; i < COUNT_OF(chores); i++) {
+        uint64_t due = chores[i](client, now);
+        client->due = MIN(client->due, due);
+    }
+    uint64_t erase_at = epochs_expire(client, now.us);
+    client->due = MIN(client->due, erase_at);
     return client->due;
 }
 
@@ -276,7 +299,7 @@ struct client *client_new(struct host *host, struct client_io *io, const struct 
     client->settings = *settings;
     client->roster = roster_hold(roster);
     client->relay = relay;
-    client->due = NEVER;
+    client->due = client->explain_by = NEVER;
 
     client->persona = mem_new_secret(1, sizeof *client->persona);
     rng_fill(host->rng, &client->persona->chain, sizeof client->persona->chain);
@@ -290,12 +313,10 @@ void client_free(struct client *client)
 {
     if (!client)
         return;
-    offers_clear(client, 0);
-    epoch_free(&client->current);
-    epoch_free(&client->previous);
+    epochs_end_all(client);
+    epochs_expire(client, NEVER);
     join_forget_sessions(client);
     blob_clear(&client->complaint.body);
-    blob_clear(&client->checkpoint.body);
     endpoint_free(client->endpoint);
     ring_free(client->exchange->inbox);
     mem_free_secret(client->exchange);

@@ -12,7 +12,7 @@
 #define OUTBOX_SIZE ((size_t)256 * 1024)
 #define OUTBOX_UNITS (OUTBOX_SIZE / STREAM_UNIT)
 #define OUTBOX_UNSENT_MAX ((size_t)96 * 1024)
-#define INBOX_PARTS 1024
+#define INBOX_PARTS 2048 /* more than 2W full rounds */
 
 /* One word, so that a packet is never queued for a persona that has just been dropped. */
 union exchange_state {

@@ -20,17 +20,22 @@ bool follow_round_whole(const struct client_epoch *epoch, uint64_t round)
     return !missing_of(epoch_arrival(epoch, round));
 }
 
-static void send_repair(struct client *client, struct client_epoch *epoch, uint64_t round)
+static void send_nudge(struct client *client, struct client_epoch *epoch, uint64_t round,
+                       uint32_t wanted)
 {
-    struct nudge nudge = {++epoch->repair_counter, missing_of(epoch_arrival(epoch, round)), 0};
-    if (!nudge.wanted)
-        return;
+    struct nudge nudge = {++epoch->repair_counter, wanted, 0};
     uint8_t frame[NUDGE_SIZE];
     struct frame_header header = {FRAME_REPAIR, (uint16_t)epoch->place, (uint32_t)epoch->sequence,
                                   round, 0};
     nudge_write(frame, &epoch->link, &header, &nudge);
     client->io->to_relay(client->io, frame, sizeof frame, sizeof frame);
     client_count(client, CLIENT_REPAIRS);
+}
+
+static void send_repair(struct client *client, struct client_epoch *epoch, uint64_t round)
+{
+    if (!follow_round_whole(epoch, round))
+        send_nudge(client, epoch, round, missing_of(epoch_arrival(epoch, round)));
 }
 
 void follow_ask(struct client *client, struct client_epoch *epoch, uint64_t until)
@@ -107,8 +112,10 @@ static size_t take_remind(struct client *client, struct client_epoch *epoch,
     epoch->remind_counter = nudge.counter;
     epoch->heard_at = now.us;
 
-    struct sent_cell *cell = &epoch->cells[header->round % epoch->pipeline];
-    if (cell->len && cell->round == header->round) {
+    struct sent_cell *cell = epoch_cell(epoch, header->round);
+    if (epoch->complained_at) {
+        send_nudge(client, epoch, epoch->complained_at, REPAIR_COMPLAINT);
+    } else if (cell->len && cell->round == header->round) {
         if (now.us - cell->sent_at >= nudge.holdoff)
             cell->resend = nudge.wanted;
     } else if (epoch->enter_by && client->current) {
@@ -153,12 +160,13 @@ static size_t take_frame(struct client *client, const uint8_t *frame, size_t len
 
 static void advance(struct client *client, struct moment now)
 {
-    for (bool moved = true; moved;) {
+    for (bool moved = true; moved && client->presence != HALTED;) {
         const struct client_epoch *before = client->current;
         if (client->offers[0])
             succession_try(client, now);
         struct client_epoch *epoch = client->current;
-        moved = epoch && follow_round_whole(epoch, epoch->head.rounds);
+        moved =
+            epoch && client->presence != HALTED && follow_round_whole(epoch, epoch->head.rounds);
         if (moved) {
             round_take(client, epoch, now);
             epoch->heard_at = now.us;

@@ -58,9 +58,7 @@ static void add_session(struct client *client, struct moment now)
 
 void join_anew(struct client *client, struct moment now)
 {
-    offers_clear(client, 0);
-    epoch_free(&client->previous);
-    epoch_free(&client->current);
+    epochs_end_all(client);
     blob_clear(&client->complaint.body);
     join_forget_sessions(client);
     client->instance = rng_u64(client->host->rng) | 1;
@@ -76,6 +74,11 @@ uint64_t join_tend(struct client *client, struct moment now)
     if (!client->sessions[0] || (older && now.us >= older->born + lifetime + OVERDUE)) {
         join_anew(client, now);
         older = NULL;
+    }
+    if (client->current && !roster_in_force(client->current->roster, now.unix_s, NULL) &&
+        !roster_in_force(client->roster, now.unix_s, NULL)) {
+        epochs_end_all(client);
+        persona_close(client);
     }
     /* Control may have a shuffle of either session, so neither goes before the newer is in use. */
     if (older)

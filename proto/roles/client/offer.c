@@ -6,49 +6,6 @@
 #include "proto/crypto/ct.h"
 #include "proto/roles/client/state.h"
 
-void epoch_free(struct client_epoch **held)
-{
-    struct client_epoch *epoch = *held;
-    if (!epoch)
-        return;
-    roster_release(epoch->roster);
-    mem_free_secret(epoch->pair_keys);
-    free(epoch->places);
-    free(epoch->arrivals);
-    mem_wipe(epoch->past, (epoch->pipeline + 1) * sizeof *epoch->past);
-    free(epoch->past);
-    free(epoch->cells);
-    mem_free_secret(epoch);
-    *held = NULL;
-}
-
-void offers_clear(struct client *client, size_t from)
-{
-    for (size_t i = from; i < OFFERS_MAX; i++)
-        epoch_free(&client->offers[i]);
-}
-
-static struct client_epoch *epoch_new(struct client *client, const struct descriptor *descriptor)
-{
-    struct client_epoch *epoch = mem_new_secret(1, sizeof *epoch);
-    epoch->sequence = descriptor->record->sequence;
-    epoch->instance = client->instance;
-    memcpy(epoch->id, descriptor->id, HASH_SIZE);
-    memcpy(epoch->head.hash, descriptor->id, HASH_SIZE);
-    epoch->roster = roster_hold(client->roster);
-    epoch->pipeline = client->roster->channel.pipeline;
-    epoch->guards = client->roster->guards.count;
-    epoch->members = descriptor->members;
-    epoch->slots = descriptor->slots;
-    epoch->introduce = UINT64_MAX;
-    epoch->places = mem_copy(descriptor->record->members, epoch->members * sizeof *epoch->places);
-    epoch->pair_keys = mem_new_secret(epoch->members, sizeof *epoch->pair_keys);
-    epoch->arrivals = mem_new(epoch->pipeline, sizeof *epoch->arrivals);
-    epoch->past = mem_new(epoch->pipeline + 1, sizeof *epoch->past);
-    epoch->cells = mem_new(epoch->pipeline, sizeof *epoch->cells);
-    return epoch;
-}
-
 static struct client_session *find_self(struct client *client, struct client_epoch *epoch,
                                         const struct descriptor *descriptor)
 {
@@ -149,20 +106,24 @@ static void keep(struct client *client, struct client_epoch *epoch, struct momen
 void offer_take(struct client *client, const Pb__Offer *offer, struct moment now)
 {
     struct error err = {"it lacks this client's present keys"};
-    struct descriptor descriptor = {0};
+    struct court court;
     struct client_epoch *epoch = NULL;
     struct client_session *held = NULL;
+    const struct descriptor *descriptor = NULL;
     if (roster_in_force(client->roster, now.unix_s, &err) &&
-        descriptor_parse(&descriptor, offer->epoch, client->roster, &err)) {
-        epoch = epoch_new(client, &descriptor);
-        held = find_self(client, epoch, &descriptor);
+        court_open(&court, client->roster, offer->epoch, offer->signatures, &err)) {
+        epoch = epoch_new(client, &court);
+        descriptor = &epoch->court.descriptor;
+        held = find_self(client, epoch, descriptor);
     }
-    if (held && acceptable(client, &descriptor, offer, &err) &&
-        shuffle_unused(held, &descriptor, &err) &&
-        find_slot(epoch, held->session, &descriptor, &err) &&
-        derive_shared(epoch, held, descriptor.record, &err)) {
-        memcpy(held->bases[held->base_count++], descriptor_base(&descriptor), POINT_SIZE);
+    if (held && acceptable(client, descriptor, offer, &err) &&
+        shuffle_unused(held, descriptor, &err) &&
+        find_slot(epoch, held->session, descriptor, &err) &&
+        derive_shared(epoch, held, descriptor->record, &err)) {
+        memcpy(held->bases[held->base_count++], descriptor_base(descriptor), POINT_SIZE);
         epoch->session_number = held->number;
+        epoch->dh = held->session->dh;
+        memcpy(epoch->shuffle_secret, held->session->shuffle.secret, SCALAR_SIZE);
         keys_link(&epoch->link, offer->link_secret.data, epoch->id);
         keep(client, epoch, now);
     } else {
@@ -173,5 +134,4 @@ void offer_take(struct client *client, const Pb__Offer *offer, struct moment now
             host_note(client->host, NOTE_INFO, "passed over an epoch: %s", err.text);
         epoch_free(&epoch);
     }
-    descriptor_clear(&descriptor);
 }

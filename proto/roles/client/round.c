@@ -5,15 +5,16 @@
 #include "proto/crypto/ct.h"
 #include "proto/roles/client/state.h"
 
-static void complain(struct client *client, struct client_epoch *epoch)
+/* An honest relay hears the case at once. */
+#define EXPLAIN_WAIT (30 * SECOND)
+
+static void complain(struct client *client, struct client_epoch *epoch, struct moment now)
 {
     epoch->silent = true;
-    Pb__LogHead head = PB__LOG_HEAD__INIT;
-    head.epoch_id = record_bytes(epoch->id, HASH_SIZE);
-    head.rounds = epoch->head.rounds;
-    head.hash = record_bytes(epoch->head.hash, HASH_SIZE);
+    epoch->complained_at = epoch->head.rounds - 1;
+    client->explain_by = MIN(client->explain_by, now.us + EXPLAIN_WAIT);
     blob_clear(&client->complaint.body);
-    client->complaint = statement_sign(&head, "complaint", client->identity);
+    client->complaint = log_mark_sign(&epoch->head, epoch->id, "complaint", client->identity);
     Pb__Signed complaint = statement_view(&client->complaint);
     if (client->welcome)
         SEND(client->host, client->control, COMPLAINT, complaint, &complaint);
@@ -31,14 +32,14 @@ static const struct past_round *confirm(struct client *client, struct client_epo
                      "a wrong aggregate in epoch %" PRIu64
                      ": the relay told members different things, or one spoiled its tag",
                      epoch->sequence);
-        complain(client, epoch);
+        complain(client, epoch, now);
         return NULL;
     }
     if (!epoch->confirmed) {
         epoch->confirmed = true;
         persona_confirm(client, epoch, now);
         /* These cells carried no data, but the stream has just been moved. */
-        for (size_t i = 0; i <= epoch->pipeline; i++)
+        for (size_t i = 0; i < epoch_past_count(epoch); i++)
             epoch->past[i].sent = client->exchange->sent;
     }
     epoch->introduce &= ~past->acked;
@@ -64,6 +65,14 @@ static void stage(struct client *client, const struct client_epoch *epoch, uint6
     counter_add(&client->counters[CLIENT_INBOX_FULL], !claimed);
 }
 
+static void note_damage(struct client_epoch *epoch, size_t slot, struct reader *value)
+{
+    struct subject subject = {.slot = slot, .field = (enum field)reader_uint(value, 1)};
+    subject.round = reader_uint(value, 6);
+    memcpy(subject.epoch_id, epoch->id, HASH_SIZE);
+    witness_keep(epoch, &subject);
+}
+
 static bool read_part(struct client *client, struct client_epoch *epoch, uint64_t round,
                       size_t part, const uint8_t *entries, size_t len)
 {
@@ -80,6 +89,8 @@ static bool read_part(struct client *client, struct client_epoch *epoch, uint64_
             return false;
         if (entry.type == ENTRY_ACK)
             past->acked |= ct_mask_equal(slot, epoch->slot);
+        if (entry.type == ENTRY_DAMAGE)
+            note_damage(epoch, slot, &entry.value);
         packets |= entry.type == ENTRY_PACKET;
     }
     if (packets && round >= epoch->pipeline)
@@ -101,45 +112,14 @@ static void read_round(struct client *client, struct client_epoch *epoch, uint64
                          arrival->frame_len[i] - FRAME_HEADER_SIZE);
     good = good &&
            read_part(client, epoch, round, count, arrival->body.entries, arrival->body.entries_len);
-    if (!good && !epoch->silent) {
-        client_alarm(client, "the log of epoch %" PRIu64 " is malformed", epoch->sequence);
-        complain(client, epoch);
-    }
+    if (!good)
+        client_halt(client, epoch, "the relay's log is malformed");
+    /* Past this, those who were let confirm more would keep a packet that we drop. */
+    if (epoch_carries_persona(epoch) && client->staged - client->exchange->confirmed >= INBOX_PARTS)
+        epoch->overflowed = epoch->silent = true;
     epoch->granted += past->grants.total;
     past->staged = client->staged;
     past->sent = client->exchange->sent;
-}
-
-static void compare_checkpoint(struct client *client, struct client_epoch *epoch,
-                               const struct log_mark *ours)
-{
-    const struct log_mark *theirs = &client->checkpoint_mark;
-    Pb__Signed sent = statement_view(&client->checkpoint);
-    if (epoch->silent || !theirs->rounds || theirs->rounds != ours->rounds ||
-        memcmp(theirs->hash, ours->hash, HASH_SIZE) == 0 ||
-        !statement_verify(&sent, "checkpoint", client->relay->key))
-        return;
-    client_alarm(client,
-                 "the relay has signed for another log of epoch %" PRIu64 " than it sent here",
-                 epoch->sequence);
-    complain(client, epoch);
-}
-
-void round_take_checkpoint(struct client *client, const Pb__Signed *sent)
-{
-    struct client_epoch *epoch = client->current;
-    Pb__LogHead *head = record_unpack(&pb__log_head__descriptor, sent->body.data, sent->body.len);
-    if (epoch && head && record_equals(head->epoch_id, epoch->id, HASH_SIZE) &&
-        head->hash.len == HASH_SIZE && sent->signature.len == SIGNATURE_SIZE) {
-        blob_clear(&client->checkpoint.body);
-        client->checkpoint = statement_copy(sent);
-        client->checkpoint_mark.rounds = head->rounds;
-        memcpy(client->checkpoint_mark.hash, head->hash.data, HASH_SIZE);
-        compare_checkpoint(client, epoch, &epoch->head);
-        for (size_t i = 0; i < CHECKPOINTS_KEPT; i++)
-            compare_checkpoint(client, epoch, &epoch->checkpoints[i]);
-    }
-    record_free(head);
 }
 
 void round_take(struct client *client, struct client_epoch *epoch, struct moment now)
@@ -147,6 +127,7 @@ void round_take(struct client *client, struct client_epoch *epoch, struct moment
     uint64_t round = epoch->head.rounds++;
     struct arrival *arrival = epoch_arrival(epoch, round);
     log_hash_advance(epoch->head.hash, arrival->digest);
+    memcpy(epoch_past(epoch, round)->hash, epoch->head.hash, HASH_SIZE);
 
     bool was_confirmed = epoch->confirmed;
     const struct past_round *confirmed = confirm(client, epoch, round, arrival->aggregate, now);
@@ -159,13 +140,11 @@ void round_take(struct client *client, struct client_epoch *epoch, struct moment
         client->io->wake_endpoint(client->io);
     }
     if (confirmed && !was_confirmed) {
-        epoch_free(&client->previous);
+        epoch_end(client, &client->previous);
         join_session_confirmed(client, epoch->session_number);
     }
     read_round(client, epoch, round, arrival);
-    if (arrival->body.flags & POLL_CHECKPOINT)
-        epoch->checkpoints[epoch->checkpoint_count++ % CHECKPOINTS_KEPT] = epoch->head;
-    compare_checkpoint(client, epoch, &epoch->head);
+    vigil_round(client, epoch, &arrival->body, now);
     arrival->polled = false;
     arrival->held = 0;
 }

@@ -1,15 +1,16 @@
 /* What the parts of a client share. */
 #pragma once
 
+#include "proto/roles/blame/rules.h"
 #include "proto/roles/client/client.h"
 #include "proto/roles/client/exchange.h"
-#include "proto/roles/epoch/descriptor.h"
 #include "proto/roles/epoch/keys.h"
 #include "proto/roles/message.h"
 
 #define OFFERS_MAX 4
 #define SESSION_SHUFFLES_MAX 1024 /* a session is renewed well before it has served this many */
 #define CHECKPOINTS_KEPT 8
+#define EXHIBITS_MAX 8
 
 #define CLIENT_COUNTERS(X) \
     X(CLIENT_EPOCHS, "epochs") \
@@ -19,6 +20,10 @@
     X(CLIENT_RENEWALS, "session_renewals") \
     X(CLIENT_OFFERS_REFUSED, "offers_refused") \
     X(CLIENT_ALARMS, "alarms") \
+    X(CLIENT_LATE_POLLS, "polls_late") \
+    X(CLIENT_TESTIMONIES, "testimonies") \
+    X(CLIENT_UNFOUNDED, "summonses_refused") \
+    X(CLIENT_VERDICTS, "verdicts") \
     X(CLIENT_MALFORMED, "drop_frame_malformed") \
     X(CLIENT_UNKNOWN_EPOCH, "drop_frame_unknown_epoch") \
     X(CLIENT_WRONG_ROUND, "drop_frame_wrong_round") \
@@ -51,6 +56,7 @@ struct arrival {
 /* What a round leaves behind until it is confirmed. */
 struct past_round {
     uint32_t aggregate; /* that we expect */
+    uint8_t hash[HASH_SIZE];
     struct grant_list grants;
     uint64_t acked;  /* a mask */
     uint64_t staged; /* parts of the inbox, up to and with this round's */
@@ -71,9 +77,28 @@ struct succession {
     uint32_t rewind_to;
 };
 
-struct log_mark {
-    uint64_t rounds;
-    uint8_t hash[HASH_SIZE];
+/* A checkpoint of the relay's, whose signature is not yet checked. */
+struct signed_mark {
+    struct log_mark mark;
+    struct statement statement;
+};
+
+/* What we sent in a range that the relay says was damaged, and what we have said of it. */
+struct exhibit {
+    struct subject subject;
+    uint64_t pad_offset;
+    struct blob sent; /* under our pads */
+    uint8_t case_id[HASH_SIZE];
+    struct statement ballot;
+    bool revealed;
+    uint64_t position;
+};
+
+/* How long polls take to come, by the time that they carry. */
+struct skew {
+    int64_t least;
+    uint64_t seen_at, drift, window_ends;
+    unsigned late;
 };
 
 struct client_epoch {
@@ -82,21 +107,25 @@ struct client_epoch {
     struct aes_ctr_key pads[GUARDS_MAX];
     uint8_t (*pair_keys)[PRF_KEY_SIZE];
     uint64_t slot; /* the secret that everything else protects */
+    struct keypair dh;
+    uint8_t shuffle_secret[SCALAR_SIZE];
 
     uint64_t sequence, instance, session_number;
     uint8_t id[HASH_SIZE];
-    struct roster *roster;
+    struct court court;
+    struct roster *roster; /* the court's */
     size_t pipeline, guards, members, slots, place;
-    uint32_t *places; /* of the members, on the roster */
+    const uint32_t *places; /* of the members, on the roster */
 
     struct log_mark head;
     struct arrival *arrivals; /* W */
-    struct past_round *past;  /* W + 1 */
-    struct sent_cell *cells;  /* W */
+    struct past_round *past;  /* 2W + 1, for blame */
+    struct sent_cell *cells;  /* W + 1 */
     uint64_t answered;        /* rounds for which we sent a cell */
     uint64_t granted;
     uint64_t introduce; /* a mask */
     bool silent;        /* we send no more cells in it */
+    bool overflowed;    /* nothing may continue from it */
     bool confirmed;     /* a good aggregate has come */
 
     struct succession succession;
@@ -106,7 +135,14 @@ struct client_epoch {
     uint64_t repair_counter, remind_counter, heard_at, ask_at, ask_gap;
     unsigned asked;
     struct log_mark checkpoints[CHECKPOINTS_KEPT];
-    size_t checkpoint_count;
+    struct signed_mark signed_marks[CHECKPOINTS_KEPT];
+    size_t checkpoint_count, signed_mark_count;
+
+    uint64_t complained_at; /* the poll with a wrong aggregate, or 0 */
+    bool accused;           /* we hold evidence against the relay */
+    struct exhibit exhibits[EXHIBITS_MAX];
+    size_t exhibits_kept;
+    uint64_t first_round_open, erase_at;
 };
 
 struct client_persona {
@@ -130,14 +166,15 @@ struct client {
     uint64_t relay_serial; /* of the roster that control has, or has been sent */
     uint64_t instance, sequence, sessions_made;
     struct client_session *sessions[2]; /* the newest, and the one before */
-    enum { STAYING, LEAVING, LEFT } presence;
+    enum { STAYING, LEAVING, LEFT, HALTED } presence;
     uint64_t leave_by;
 
     /* `previous` is kept until `current` is confirmed, in case that one turns out void. */
     struct client_epoch *previous, *current, *offers[OFFERS_MAX]; /* newest first */
     struct statement complaint;
-    struct statement checkpoint; /* the last that control sent */
-    struct log_mark checkpoint_mark;
+    struct client_epoch *ended[CASE_EPOCHS_MAX];
+    uint64_t explain_by; /* when our complaint should have brought a verdict */
+    struct skew skew;
 
     struct client_persona *persona;
     struct exchange *exchange;
@@ -145,7 +182,7 @@ struct client {
     uint64_t staged;
 
     uint64_t due, slept_at; /* when we meant to run next, and when we last found that we had not */
-    struct error refusal, service, hold, alarm;
+    struct error refusal, service, hold, halt, alarm;
     counter_t counters[CLIENT_COUNTER_COUNT];
 };
 
@@ -154,9 +191,19 @@ static inline void client_count(struct client *client, size_t counter)
     counter_add(&client->counters[counter], 1);
 }
 
+static inline size_t epoch_past_count(const struct client_epoch *epoch)
+{
+    return 2 * epoch->pipeline + 1;
+}
+
 static inline struct past_round *epoch_past(const struct client_epoch *epoch, uint64_t round)
 {
-    return &epoch->past[round % (epoch->pipeline + 1)];
+    return &epoch->past[round % epoch_past_count(epoch)];
+}
+
+static inline struct sent_cell *epoch_cell(const struct client_epoch *epoch, uint64_t round)
+{
+    return &epoch->cells[round % (epoch->pipeline + 1)];
 }
 
 static inline struct arrival *epoch_arrival(const struct client_epoch *epoch, uint64_t round)
@@ -180,6 +227,8 @@ void client_alarm(struct client *client, const char *format, ...) PRINTF_LIKE(2,
 void client_note_time(struct client *client, struct moment now);
 /* Raises an alarm unless this host has lately been asleep or frozen. */
 void client_thrown_out(struct client *client, const char *how, struct moment now);
+/* For a lie that only the relay can have told. We send nothing more until we are started again. */
+void client_halt(struct client *client, const struct client_epoch *epoch, const char *why);
 
 /* join.c */
 void join_send(struct client *client);
@@ -193,8 +242,37 @@ void join_forget_sessions(struct client *client);
 
 /* offer.c */
 void offer_take(struct client *client, const Pb__Offer *offer, struct moment now);
-void offers_clear(struct client *client, size_t from);
+
+/* epochs.c */
+/* Takes over the court. */
+struct client_epoch *epoch_new(struct client *client, struct court *court);
 void epoch_free(struct client_epoch **held);
+/* Moves it among the ended. */
+void epoch_end(struct client *client, struct client_epoch **held);
+void epochs_end_all(struct client *client);
+/* Erases those that ended long enough ago, or all for NEVER. Returns when to look again. */
+uint64_t epochs_expire(struct client *client, uint64_t now);
+/* Among those that we have been in. */
+struct client_epoch *epochs_find(const struct client *client, const uint8_t id[HASH_SIZE]);
+/* Fills in the hash for `mark->rounds`, if that is recent enough. */
+bool epoch_hash_at(const struct client_epoch *epoch, struct log_mark *mark) MUST_CHECK;
+void offers_clear(struct client *client, size_t from);
+
+/* witness.c */
+/* Keeps what we sent in a damaged range. NULL if we never sent it, or too long ago. */
+struct exhibit *witness_keep(struct client_epoch *epoch, const struct subject *subject);
+void witness_answer(struct client *client, const Pb__Summons *summons, struct moment now);
+void witness_clear(struct client_epoch *epoch);
+
+/* vigil.c */
+void vigil_round(struct client *client, struct client_epoch *epoch, const struct poll_body *body,
+                 struct moment now);
+void vigil_take_checkpoint(struct client *client, const Pb__Signed *sent, struct moment now);
+/* Compares a checkpoint, or the one in a testimony, with all that we know of the log. */
+void vigil_examine(struct client *client, struct client_epoch *epoch, const Pb__Signed *sent,
+                   struct moment now);
+void vigil_take_evidence(struct client *client, const Pb__Signed *sent, struct moment now);
+uint64_t vigil_tend(struct client *client, struct moment now);
 
 /* follow.c */
 bool follow_round_whole(const struct client_epoch *epoch, uint64_t round);
@@ -205,7 +283,6 @@ uint64_t follow_tend(struct client *client, struct moment now);
 /* round.c */
 /* Takes the next round, which is whole, into the log, and answers it. */
 void round_take(struct client *client, struct client_epoch *epoch, struct moment now);
-void round_take_checkpoint(struct client *client, const Pb__Signed *sent);
 
 /* cell.c */
 /* `grants` is NULL in the first W rounds. Returns the aggregate to expect. */

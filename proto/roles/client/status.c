@@ -9,6 +9,10 @@ static const char *why_not_running(const struct client *client, struct moment no
                                    struct error *why)
 {
     const struct client_epoch *epoch = client->current;
+    if (client->presence == HALTED) {
+        *why = client->halt;
+        return "halted";
+    }
     if (client->presence == LEFT) {
         error_format(why, "it has left the channel");
         return "left";

@@ -16,7 +16,7 @@ static bool is_named(const struct client_epoch *epoch, const struct log_start *s
  * grant that others filled, and the relay would see on which side a slot's owner is. */
 static bool can_reach(const struct client_epoch *old, const struct log_start *start)
 {
-    return start->rounds > old->pipeline && old->head.rounds <= start->rounds &&
+    return !old->overflowed && start->rounds > old->pipeline && old->head.rounds <= start->rounds &&
            start->rounds <= old->head.rounds + old->pipeline && start->decoded <= old->answered &&
            start->rounds <= start->decoded + old->pipeline;
 }
@@ -48,14 +48,13 @@ static void enter(struct client *client, size_t index)
     client->offers[index] = NULL;
     offers_clear(client, index + 1);
     if (client->current) {
-        epoch_free(&client->previous);
+        epoch_end(client, &client->previous);
         client->previous = client->current;
         client->previous->silent = true;
     }
     client->current = epoch;
     epoch->enter_by = 0;
     blob_clear(&client->complaint.body);
-    client->checkpoint_mark.rounds = 0;
     client->service.text[0] = '\0';
     client_count(client, CLIENT_EPOCHS);
 }
@@ -74,7 +73,7 @@ static void drop_void(struct client *client, const struct log_start *start)
     const struct client_epoch *epoch = client->current;
     if (!epoch || epoch->head.rounds > epoch->pipeline || is_named(epoch, start))
         return;
-    epoch_free(&client->current);
+    epoch_end(client, &client->current);
     client->current = client->previous;
     client->previous = NULL;
 }
@@ -97,8 +96,10 @@ static void try_offer(struct client *client, size_t index, struct moment now)
         enter(client, index);
         return;
     }
-    if (!old || !is_named(old, &start) || !can_reach(old, &start) ||
-        (old->head.rounds == start.rounds && memcmp(old->head.hash, start.hash, HASH_SIZE) != 0)) {
+    if (old && is_named(old, &start) && old->head.rounds == start.rounds &&
+        memcmp(old->head.hash, start.hash, HASH_SIZE) != 0) {
+        client_halt(client, old, "the relay names another log than it sent here");
+    } else if (!old || !is_named(old, &start) || !can_reach(old, &start)) {
         stay_out(client, epoch, "it follows another log than this client heard", now);
     } else if (old->head.rounds == start.rounds) {
         inherit(epoch, old, &start);

@@ -71,8 +71,10 @@ bool control_load_roster(struct control *control, struct roster *roster, struct 
     pool_clear(control);
     carry_members(control, roster);
     carry_guards(control, roster);
-    roster_release(control->roster);
+    struct roster *former = control->roster;
     control->roster = roster_hold(roster);
+    sanctions_load(control, former);
+    roster_release(former);
     control->generation++;
     control->dialled = false;
     dataplane_configure(control);
@@ -140,7 +142,8 @@ static void tell_service(struct control *control, struct moment now)
     if (strcmp(why.text, control->service) == 0)
         return;
     memcpy(control->service, why.text, sizeof control->service);
-    if (why.text[0])
+    /* At the start, everything is down for a moment. */
+    if (why.text[0] && (control->running || counter_get(&control->counters[CONTROL_EPOCHS])))
         host_note(control->host, NOTE_WARNING, "no traffic can flow: %s", why.text);
     EACH_MEMBER (control, member)
         members_notify(control, member, NOTICE_SERVICE, why.text);
@@ -177,6 +180,8 @@ struct control *control_new(struct host *host, struct control_records *records,
     control->sequence = records->last_sequence;
     control->generation = 1;
     control->needed_at = NEVER;
+    pb__watch__init(&control->watch);
+    sanctions_load(control, NULL);
     return control;
 }
 
@@ -184,6 +189,8 @@ void control_free(struct control *control)
 {
     if (!control)
         return;
+    trial_close(control);
+    blob_clear(&control->evidence.body);
     launch_end_pending(control);
     launch_end_running(control);
     pool_clear(control);

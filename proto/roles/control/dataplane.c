@@ -16,7 +16,7 @@ void dataplane_link_up(struct control *control, struct link *link)
 void dataplane_link_down(struct control *control)
 {
     control->dataplane = NULL;
-    control->dataplane_welcome = control->dataplane_known = false;
+    control->dataplane_welcome = control->dataplane_known = control->watching = false;
     control->trouble[0] = '\0';
     launch_end_pending(control);
     launch_end_running(control);
@@ -124,6 +124,15 @@ void dataplane_receive(struct control *control, const Pb__Message *message, stru
         break;
     case PB__MESSAGE__KIND_STALLED:
         take_stalled(control, message->stalled, now);
+        break;
+    case PB__MESSAGE__KIND_INSPECT: {
+        struct subject subject;
+        if (subject_parse(&subject, message->inspect))
+            launch_take_complaint(control, &subject);
+        break;
+    }
+    case PB__MESSAGE__KIND_DAMAGE:
+        trial_take_damage(control, message->damage, now);
         break;
     case PB__MESSAGE__KIND_REFUSAL:
         greeting_reason(&control->failure, message->refusal);

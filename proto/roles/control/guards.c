@@ -73,8 +73,12 @@ static void take_welcome(struct control *control, struct guard_peer *guard,
     guard->refusal.text[0] = '\0';
     control->host->admit(control->host, guard->link, MESSAGE_MAX);
     /* Guards remember how far the numbers had come, in case our records are lost. Half the range
-     * is left, whatever one of them claims. */
-    control->sequence = MAX(control->sequence, MIN(message->welcome->sequence, SEQUENCE_MAX / 2));
+     * is left whatever one of them claims, and none can give the next epoch the low bits of this.
+     */
+    if (!control->running)
+        control->sequence =
+            MAX(control->sequence, MIN(message->welcome->sequence, SEQUENCE_MAX / 2));
+    trial_summon_again(control, guard->link->key);
     if (message->welcome->roster_serial < control->roster->serial)
         message_send_roster(control->host, guard->link, control->roster);
 }
@@ -135,6 +139,9 @@ void guards_receive(struct control *control, struct link *link, const Pb__Messag
         break;
     case PB__MESSAGE__KIND_SIGNATURE:
         launch_take_signature(control, place, message->signature, now);
+        break;
+    case PB__MESSAGE__KIND_TESTIMONY:
+        trial_take_testimony(control, link->key, message->testimony, now);
         break;
     case PB__MESSAGE__KIND_FAILURE:
         take_failure(control, place, message->failure, now);

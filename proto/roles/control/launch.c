@@ -185,6 +185,23 @@ void launch_take_ready(struct control *control, struct member *member, uint64_t 
     launch->deadline = now.us + READY_WAIT;
 }
 
+void launch_take_complaint(struct control *control, const struct subject *subject)
+{
+    struct launch *launch = control->running;
+    if (!launch || memcmp(launch->summary.id, subject->epoch_id, HASH_SIZE) != 0)
+        launch = control->pending;
+    if (!launch || launch->stage < STARTING || launch->complaint ||
+        subject->slot >= launch->summary.members ||
+        memcmp(launch->summary.id, subject->epoch_id, HASH_SIZE) != 0)
+        return;
+    launch->complaint = true;
+    launch->complained_of = *subject;
+    control_count(control, CONTROL_COMPLAINTS);
+    host_note(control->host, NOTE_ALARM,
+              "a member got a wrong aggregate in epoch %" PRIu64 "; all move to a spare",
+              launch->summary.sequence);
+}
+
 static void send_start(struct control *control, struct launch *launch, bool drain)
 {
     launch->stage = STARTING;

@@ -1,5 +1,4 @@
 /* Members' links: joining, leaving, and holding back those who keep breaking epochs. */
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "proto/roles/control/state.h"
@@ -82,6 +81,18 @@ static uint64_t strike(struct member *member, struct moment now)
     return hold;
 }
 
+void members_dismiss(struct control *control, struct member *member)
+{
+    char reason[100];
+    snprintf(reason, sizeof reason, "this member %s", sanction_words(&member->sanction));
+    unjoin(member);
+    if (!member->link)
+        return;
+    member->link->peer = NULL;
+    greeting_refuse(control->host, member->link, reason, NULL);
+    member->link = NULL;
+}
+
 void members_evict(struct control *control, struct member *member, const char *why,
                    struct moment now)
 {
@@ -116,7 +127,8 @@ uint64_t members_tend(struct control *control, struct moment now)
     uint64_t next = NEVER;
     EACH_MEMBER (control, member) {
         if (!member->running.taken && !member->pending.taken &&
-            (member->leaving || member->awaited_until)) {
+            (member->leaving || member->awaited_until) &&
+            !(member->leaving && trial_needs(control, member))) {
             members_notify(control, member, NOTICE_RELEASED, "");
             unjoin(member);
         }
@@ -156,6 +168,14 @@ static bool session_acceptable(const struct control *control, const struct membe
     return !repeated || error_set(err, "a session key is repeated");
 }
 
+/* An honest client waits for its last session to be used. One that did not could spoil every
+ * shuffle before it is done. */
+static bool may_renew(const struct member *member)
+{
+    return !member->sessions[1].serial ||
+           (member->pending.taken && member->pending.serial == member->sessions[0].serial);
+}
+
 static void add_session(struct control *control, struct member *member, const Pb__Join *join,
                         const struct session_points *points, struct moment now)
 {
@@ -166,12 +186,8 @@ static void add_session(struct control *control, struct member *member, const Pb
         return;
     }
     if (member->sessions[0].serial) {
-        /* The session that is in use stays until a newer one is. */
-        bool keep_older = member->sessions[1].serial && member->running.taken &&
-                          member->sessions[1].serial == member->running.serial;
-        members_forget_session(&member->sessions[keep_older ? 0 : 1]);
-        if (!keep_older)
-            member->sessions[1] = member->sessions[0];
+        members_forget_session(&member->sessions[1]);
+        member->sessions[1] = member->sessions[0];
         member->renew_by = now.us + MIN(join->patience_us, PATIENCE_MAX);
         control_count(control, CONTROL_RENEWALS);
     } else {
@@ -198,6 +214,9 @@ static bool take_join(struct control *control, struct member *member, const Pb__
             member_keeps(member, &member->pending, now))
             members_evict(control, member, "started anew without leaving", now);
         unjoin(member);
+    } else if (!same && !may_renew(member)) {
+        members_evict(control, member, "renewed its keys again before they were used", now);
+        return true;
     }
     member->instance = join->instance;
     member->leaving = false;
@@ -226,31 +245,32 @@ static void take_leave(struct control *control, struct member *member, struct mo
         strike(member, now);
 }
 
-static void complain_of(struct control *control, struct launch *launch, const struct seat *seat,
-                        const Pb__LogHead *head, const char *name)
+static bool complain_of(struct control *control, const struct launch *launch,
+                        const struct member *member, const Pb__Signed *sent)
 {
-    if (!launch || !seat->taken || launch->complaint ||
-        !record_equals(head->epoch_id, launch->summary.id, HASH_SIZE))
-        return;
-    launch->complaint = true;
-    control_count(control, CONTROL_COMPLAINTS);
-    host_note(control->host, NOTE_ALARM,
-              "member %s got a wrong aggregate in epoch %" PRIu64 "; all move to a spare", name,
-              launch->summary.sequence);
+    struct log_mark mark;
+    if (!launch || !log_mark_parse(&mark, launch->summary.id, sent))
+        return false;
+    const struct roster *roster = launch->roster ? launch->roster : control->roster;
+    struct subject subject = {.field = FIELD_AGREEMENT,
+                              .round =
+                                  (mark.rounds - 1 - roster->channel.pipeline) & UINT64_MAX >> 16};
+    memcpy(subject.epoch_id, launch->summary.id, HASH_SIZE);
+    while (subject.slot < launch->summary.members &&
+           memcmp(launch->identities + subject.slot * KEY_SIZE, member->link->key, KEY_SIZE) != 0)
+        subject.slot++;
+    launch_take_complaint(control, &subject);
+    return true;
 }
 
 static bool take_complaint(struct control *control, struct member *member, const Pb__Signed *sent,
                            struct moment now, struct error *err)
 {
-    Pb__LogHead *head = NULL;
-    if (statement_verify(sent, "complaint", member->link->key))
-        head = record_unpack(&pb__log_head__descriptor, sent->body.data, sent->body.len);
-    if (!head)
-        return error_set(err, "a complaint is malformed, or wrongly signed");
-    complain_of(control, control->running, &member->running, head, name_of(control, member));
-    complain_of(control, control->pending, &member->pending, head, name_of(control, member));
-    dataplane_ask_checkpoint(control, now);
-    record_free(head);
+    if (!statement_verify(sent, "complaint", member->link->key))
+        return error_set(err, "a complaint is wrongly signed");
+    if (complain_of(control, control->running, member, sent) ||
+        complain_of(control, control->pending, member, sent))
+        dataplane_ask_checkpoint(control, now);
     return true;
 }
 
@@ -267,6 +287,11 @@ static bool obey(struct control *control, struct member *member, const Pb__Messa
     if (message->kind_case == PB__MESSAGE__KIND_COMPLAINT && member->complaints_free) {
         member->complaints_free--;
         return take_complaint(control, member, message->complaint, now, err);
+    }
+    if (message->kind_case == PB__MESSAGE__KIND_TESTIMONY && member->summonses_open) {
+        member->summonses_open--;
+        trial_take_testimony(control, member->link->key, message->testimony, now);
+        return true;
     }
     member->busy_until = MAX(member->busy_until, now.us) + MESSAGE_COST;
     if (member->busy_until > now.us + MESSAGE_BURST)
@@ -295,14 +320,20 @@ static void greet(struct control *control, struct link *link, const Pb__Message 
                   struct moment now)
 {
     struct error err;
+    struct member *member = members_find(control, link->key);
+    if (member && sanction_in_force(&member->sanction, now)) {
+        control_count(control, CONTROL_REFUSED);
+        member->link = link;
+        members_dismiss(control, member);
+        return;
+    }
     int place = greeting_answer(control->host, link, message, control->roster,
                                 &control->roster->members, 0, now, &err);
-    if (place < 0) {
+    if (place < 0 || !member) {
         control_count(control, CONTROL_REFUSED);
         host_note(control->host, NOTE_INFO, "refused a link: %s", err.text);
         return;
     }
-    struct member *member = &control->members[place];
     if (member->link) {
         member->link->peer = NULL;
         greeting_refuse(control->host, member->link, "another link has this member's key", NULL);
@@ -311,6 +342,7 @@ static void greet(struct control *control, struct link *link, const Pb__Message 
     member->link = link;
     link->peer = member;
     control->host->admit(control->host, link, MESSAGE_MAX_MEMBER);
+    trial_summon_again(control, link->key);
 }
 
 void members_receive(struct control *control, struct link *link, const Pb__Message *message,

@@ -54,7 +54,8 @@ static struct survey take_survey(const struct control *control, struct moment no
                           control->running->generation == control->goal->generation;
     }
     if (first_join != NEVER)
-        survey.redraw_at = MIN(last_join + GATHER_QUIET, first_join + GATHER_MAX);
+        survey.redraw_at =
+            MIN(survey.redraw_at, MIN(last_join + GATHER_QUIET, first_join + GATHER_MAX));
     else if (control->goal && survey.in_goal < control->goal->count)
         survey.redraw_at = now.us;
     return survey;
@@ -216,9 +217,12 @@ static uint64_t await_members(struct control *control, const struct survey *surv
 static uint64_t plan(struct control *control, struct moment now)
 {
     struct survey survey = take_survey(control, now);
+    if (sanctions_first_guard(control, now) >= 0)
+        launch_abandon(control);
     if (control->pending)
         return launch_tend(control, !stalled(control, &survey), now);
-    if (!roster_in_force(control->roster, now.unix_s, NULL)) {
+    if (!roster_in_force(control->roster, now.unix_s, NULL) ||
+        sanctions_first_guard(control, now) >= 0) {
         stop_running(control);
         return NEVER;
     }
@@ -228,7 +232,8 @@ static uint64_t plan(struct control *control, struct moment now)
     }
     if (survey.awaited)
         return await_members(control, &survey, now);
-    if (!control->dataplane_known || guards_first_missing(control) >= 0)
+    if (!control->dataplane_known || trial_holds_epochs(control) ||
+        guards_first_missing(control) >= 0)
         return NEVER;
     if (control->running && control->trouble[0] && now.us >= control->trouble_since + TROUBLE_WAIT)
         control->running->dead = true;
@@ -247,6 +252,8 @@ static uint64_t plan(struct control *control, struct moment now)
 
 uint64_t plan_tick(struct control *control, struct moment now)
 {
+    /* First, so that the data plane copies a complaint's tags before it leaves their epoch. */
+    uint64_t trial_due = trial_tend(control, now);
     uint64_t members_due = members_tend(control, now), plan_due = plan(control, now);
-    return MIN(members_due, plan_due);
+    return MIN(trial_due, MIN(members_due, plan_due));
 }

@@ -2,8 +2,8 @@
  * events, plan.c compares what runs with what should, and acts on the difference. */
 #pragma once
 
+#include "proto/roles/blame/rules.h"
 #include "proto/roles/control/control.h"
-#include "proto/roles/epoch/descriptor.h"
 #include "proto/roles/message.h"
 
 /* Spares for the members of now, and for those of the next epoch. */
@@ -22,6 +22,10 @@
     X(CONTROL_LEAVES, "leaves") \
     X(CONTROL_DEPARTURES, "departures") \
     X(CONTROL_COMPLAINTS, "complaints") \
+    X(CONTROL_CASES, "cases") \
+    X(CONTROL_FRUITLESS, "cases_without_a_bit") \
+    X(CONTROL_MUTED, "slots_muted") \
+    X(CONTROL_VERDICTS, "verdicts") \
     X(CONTROL_REFUSED, "links_refused")
 enum { CONTROL_COUNTERS(COUNTER_ID) CONTROL_COUNTER_COUNT };
 
@@ -44,13 +48,14 @@ struct member {
     unsigned sessions_wasted;          /* replaced unused, since it last held only one */
     uint64_t joined_at, renew_by;
     bool leaving, ready;
-    uint64_t offers_open;
+    uint64_t offers_open, summonses_open;
     unsigned complaints_free;
     struct seat running, pending;
     uint64_t awaited_until; /* it has a seat but no link, and may be back in a moment */
 
     uint64_t held_until;
     unsigned strikes, flaps;
+    struct sanction sanction;
     uint64_t busy_until; /* limits the rate of its messages */
 };
 
@@ -60,6 +65,7 @@ struct guard_peer {
     struct statement session; /* empty until it has sent one */
     uint8_t point[POINT_SIZE];
     struct error refusal;
+    struct sanction sanction;
 };
 
 /* The sessions that go into a shuffle. */
@@ -101,7 +107,9 @@ struct launch {
     uint64_t deadline;
 
     bool complaint;
-    bool dead; /* it can get no more pads */
+    struct subject complained_of;   /* until its case opens; else its field is 0 */
+    uint8_t fruitless[MEMBERS_MAX]; /* each slot's cases that named no bit */
+    bool dead;                      /* it can get no more pads */
     uint64_t all_silent_until;
 };
 
@@ -134,6 +142,12 @@ struct control {
 
     struct launch *running, *pending;
     uint64_t sequence, rotate_to, rotate_at, needed_at;
+    struct trial *trial;
+    bool watching; /* the data plane will report the next damage */
+    Pb__Watch watch;
+    struct statement evidence; /* of the last verdict, until members are sent it */
+    uint64_t evidence_by;
+
     char service[400]; /* what members were last told */
     counter_t counters[CONTROL_COUNTER_COUNT];
 };
@@ -162,6 +176,8 @@ void members_link_down(struct control *control, struct member *member, struct mo
 /* Throws a member out, and holds it back. `why` follows its name. */
 void members_evict(struct control *control, struct member *member, const char *why,
                    struct moment now);
+/* Refuses one whom a verdict keeps out. */
+void members_dismiss(struct control *control, struct member *member);
 void members_notify(struct control *control, const struct member *member, enum notice kind,
                     const char *text);
 void members_forget_session(struct member_session *session);
@@ -216,6 +232,8 @@ void launch_take_ready(struct control *control, struct member *member, uint64_t 
                        struct moment now);
 /* Moves the pending epoch on, or abandons it. Returns when to look again. */
 uint64_t launch_tend(struct control *control, bool can_drain, struct moment now);
+/* A member of the epoch says that the aggregate of the subject's round was wrong. */
+void launch_take_complaint(struct control *control, const struct subject *subject);
 /* Unless the data plane was told to start it. */
 void launch_abandon(struct control *control);
 void launch_take_running(struct control *control, const Pb__Running *running, struct moment now);
@@ -228,6 +246,29 @@ void dataplane_receive(struct control *control, const Pb__Message *message, stru
 void dataplane_link_down(struct control *control);
 void dataplane_configure(struct control *control);
 void dataplane_ask_checkpoint(struct control *control, struct moment now);
+
+/* trial.c */
+void trial_take_damage(struct control *control, const Pb__Damage *damage, struct moment now);
+void trial_take_testimony(struct control *control, const uint8_t key[KEY_SIZE],
+                          const Pb__Signed *sent, struct moment now);
+/* For a party whose link is new. */
+void trial_summon_again(struct control *control, const uint8_t key[KEY_SIZE]);
+bool trial_needs(const struct control *control, const struct member *member);
+/* Whether one more epoch might make a party forget that of the open case. */
+bool trial_holds_epochs(const struct control *control);
+uint64_t trial_tend(struct control *control, struct moment now);
+void trial_close(struct control *control);
+
+/* sanctions.c */
+/* Of the parties that were not on `former`, which may be NULL. */
+void sanctions_load(struct control *control, const struct roster *former);
+void sanctions_impose(struct control *control, const struct verdict *verdict,
+                      const Pb__Signed *evidence, struct moment now);
+/* The first guard under one, or -1. */
+int sanctions_first_guard(const struct control *control, struct moment now);
+bool sanction_in_force(const struct sanction *sanction, struct moment now);
+/* To follow a name. */
+const char *sanction_words(const struct sanction *sanction);
 
 /* plan.c */
 uint64_t plan_tick(struct control *control, struct moment now);

@@ -8,10 +8,13 @@ static const char *const counter_names[] = {CONTROL_COUNTERS(COUNTER_NAME)};
 
 bool status_stopped(const struct control *control, struct moment now, struct error *why)
 {
-    int missing = guards_first_missing(control);
+    int missing = guards_first_missing(control), guilty = sanctions_first_guard(control, now);
     if (!roster_in_force(control->roster, now.unix_s, why))
         return true;
-    if (!control->dataplane_known)
+    if (guilty >= 0)
+        error_format(why, "guard %s %s", control->roster->guards.entries[guilty].name,
+                     sanction_words(&control->guards[guilty].sanction));
+    else if (!control->dataplane_known)
         error_format(why, "the data plane is down");
     else if (missing >= 0)
         error_format(why, "guard %s %s", control->roster->guards.entries[missing].name,
@@ -75,14 +78,17 @@ void control_member_status(const struct control *control, size_t place, struct m
                            struct member_status *status)
 {
     const struct member *member = &control->members[place];
+    uint64_t suspended_s = member->sanction.until_s - MIN(member->sanction.until_s, now.unix_s);
     *status = (struct member_status){
         .name = control->roster->members.entries[place].name,
-        .state = member->leaving                               ? "leaving"
+        .state = member->sanction.excluded                     ? "excluded"
+                 : now.unix_s < member->sanction.until_s       ? "suspended"
+                 : member->leaving                             ? "leaving"
                  : now.us < member->held_until                 ? "held"
                  : member_keeps(member, &member->running, now) ? "active"
                  : member->sessions[0].serial                  ? "joining"
                                                                : "absent",
-        .held_for = member->held_until - MIN(member->held_until, now.us),
+        .held_for = MAX(member->held_until - MIN(member->held_until, now.us), suspended_s * SECOND),
         .strikes = member->strikes,
     };
 }

@@ -3,9 +3,8 @@
 
 #include "proto/roles/guard/state.h"
 
-/* How long a shuffle outlives the session that it was made under, and an epoch its last credit. */
+/* How long a shuffle outlives the session that it was made under. */
 #define SHUFFLE_GRACE (10 * MINUTE)
-#define EPOCH_GRACE MINUTE
 #define SWEEP_INTERVAL (10 * SECOND)
 
 static const char *const counter_names[] = {GUARD_COUNTERS(COUNTER_NAME)};
@@ -74,7 +73,8 @@ static struct site *site_for(struct guard *guard, const uint8_t key[KEY_SIZE])
         struct site *site = &guard->sites[i];
         if (memcmp(site->key, key, KEY_SIZE) == 0)
             return site;
-        if (roster_find(&guard->roster->relays, site->key) < 0 && !guard_shuffles_held(site))
+        if (roster_find(&guard->roster->relays, site->key) < 0 && !guard_shuffles_held(site) &&
+            !site->witnesses)
             spare = site;
     }
     if (spare) {
@@ -146,6 +146,9 @@ static void from_control(struct guard *guard, struct site *site, Pb__Message **m
     case PB__MESSAGE__KIND_SIGN:
         guard_shuffle_sign(guard, site, (*message)->sign, now);
         break;
+    case PB__MESSAGE__KIND_SUMMONS:
+        guard_witness(guard, site, message, now);
+        break;
     case PB__MESSAGE__KIND_FORGET:
         guard_shuffle_forget(site, (*message)->forget->number);
         break;
@@ -201,11 +204,6 @@ static void on_link_down(struct party *party, struct link *link, struct moment n
         drop_link(link->peer, link);
 }
 
-static uint64_t before(uint64_t time, uint64_t span)
-{
-    return time > span ? time - span : 0;
-}
-
 static uint64_t on_tick(struct party *party, struct moment now)
 {
     struct guard *guard = guard_of(party);
@@ -217,7 +215,7 @@ static uint64_t on_tick(struct party *party, struct moment now)
     for (size_t i = 0; i < COUNT_OF(guard->sites); i++) {
         struct site *site = &guard->sites[i];
         more |= guard_pads_serve(guard, site, now);
-        guard_pads_expire(site, before(now.us, EPOCH_GRACE));
+        guard_pads_expire(site, now.us);
         if (now.us >= session_began + SHUFFLE_GRACE)
             guard_shuffles_expire(site, session_began);
     }
@@ -284,6 +282,6 @@ void guard_status(const struct guard *guard, struct guard_status *status)
         status->dataplanes += site->pads != NULL;
         status->shuffles += guard_shuffles_held(site);
         for (size_t j = 0; j < GUARD_EPOCHS_MAX; j++)
-            status->epochs += site->epochs[j].keys != NULL;
+            status->epochs += site->epochs[j] != NULL;
     }
 }

@@ -5,17 +5,25 @@
 /* It stays in the first-level cache while every member's stream is added. */
 #define CHUNK_SIZE 16384
 
-static void erase(struct signed_epoch *epoch)
+/* Members renew their keys hourly, so no honest relay runs an epoch this long. */
+#define EPOCH_LIFE_MAX (2 * HOUR)
+
+void signed_epoch_release(struct signed_epoch *epoch)
 {
+    if (!epoch || --epoch->references)
+        return;
+    for (size_t i = 0; i < SHARES_KEPT; i++)
+        blob_clear(&epoch->shares[i].statement.body);
+    court_close(&epoch->court);
     mem_free_secret(epoch->keys);
-    *epoch = (struct signed_epoch){0};
+    mem_free_secret(epoch);
 }
 
-static struct signed_epoch *find_epoch(struct site *site, const uint8_t id[HASH_SIZE])
+struct signed_epoch *guard_pads_find(const struct site *site, const uint8_t id[HASH_SIZE])
 {
     for (size_t i = 0; i < GUARD_EPOCHS_MAX; i++)
-        if (site->epochs[i].keys && memcmp(site->epochs[i].id, id, HASH_SIZE) == 0)
-            return &site->epochs[i];
+        if (site->epochs[i] && memcmp(site->epochs[i]->court.descriptor.id, id, HASH_SIZE) == 0)
+            return site->epochs[i];
     return NULL;
 }
 
@@ -27,19 +35,20 @@ static struct pad_order *find_order(struct site *site, const uint8_t id[HASH_SIZ
     return NULL;
 }
 
-struct aes_ctr_key *guard_pads_add(struct site *site, const struct descriptor *descriptor,
-                                   struct moment now)
+struct signed_epoch *guard_pads_add(struct site *site, struct court *court, struct moment now)
 {
-    struct signed_epoch *epoch = &site->epochs[0];
-    for (size_t i = 1; i < GUARD_EPOCHS_MAX; i++)
-        if (site->epochs[i].wanted_at < epoch->wanted_at)
-            epoch = &site->epochs[i];
-    erase(epoch);
-    memcpy(epoch->id, descriptor->id, HASH_SIZE);
-    epoch->members = descriptor->members;
-    epoch->keys = mem_new_secret(epoch->members, sizeof *epoch->keys);
-    epoch->wanted_at = now.us;
-    return epoch->keys;
+    struct signed_epoch **place = &site->epochs[0];
+    for (size_t i = 1; *place && i < GUARD_EPOCHS_MAX; i++)
+        if (!site->epochs[i] || site->epochs[i]->wanted_at < (*place)->wanted_at)
+            place = &site->epochs[i];
+    signed_epoch_release(*place);
+    struct signed_epoch *epoch = *place = mem_new_secret(1, sizeof *epoch);
+    epoch->references = 1;
+    epoch->court = *court;
+    epoch->keys = mem_new_secret(court->descriptor.members, sizeof *epoch->keys);
+    epoch->signed_at = epoch->wanted_at = now.us;
+    *court = (struct court){0};
+    return epoch;
 }
 
 bool guard_pads_credit(struct site *site, const Pb__PadCredit *credit)
@@ -72,11 +81,8 @@ void guard_pads_end(struct site *site, ProtobufCBinaryData id)
     if (id.len != HASH_SIZE)
         return;
     struct pad_order *order = find_order(site, id.data);
-    struct signed_epoch *epoch = find_epoch(site, id.data);
     if (order)
         order->open = false;
-    if (epoch)
-        erase(epoch);
 }
 
 static void send_chunk(struct guard *guard, struct site *site, const struct signed_epoch *epoch,
@@ -85,11 +91,11 @@ static void send_chunk(struct guard *guard, struct site *site, const struct sign
     uint8_t pad[CHUNK_SIZE];
     size_t len = MIN(order->until[stream] - order->sent[stream], sizeof pad);
     memset(pad, 0, len);
-    for (size_t i = 0; i < epoch->members; i++)
+    for (size_t i = 0; i < epoch->court.descriptor.members; i++)
         aes_ctr_xor(&epoch->keys[i], stream, order->sent[stream], pad, len);
 
     Pb__PadChunk chunk = PB__PAD_CHUNK__INIT;
-    chunk.epoch_id = record_bytes(epoch->id, HASH_SIZE);
+    chunk.epoch_id = record_bytes(order->id, HASH_SIZE);
     chunk.stream = stream;
     chunk.offset = order->sent[stream];
     chunk.pad = record_bytes(pad, len);
@@ -104,7 +110,7 @@ bool guard_pads_serve(struct guard *guard, struct site *site, struct moment now)
     bool more = false;
     for (size_t i = 0; site->pads && i < GUARD_EPOCHS_MAX; i++) {
         struct pad_order *order = &site->orders[i];
-        struct signed_epoch *epoch = order->open ? find_epoch(site, order->id) : NULL;
+        struct signed_epoch *epoch = order->open ? guard_pads_find(site, order->id) : NULL;
         if (!epoch)
             continue;
         epoch->wanted_at = now.us;
@@ -117,9 +123,14 @@ bool guard_pads_serve(struct guard *guard, struct site *site, struct moment now)
     return more;
 }
 
-void guard_pads_expire(struct site *site, uint64_t time)
+void guard_pads_expire(struct site *site, uint64_t now)
 {
-    for (size_t i = 0; i < GUARD_EPOCHS_MAX; i++)
-        if (site->epochs[i].keys && site->epochs[i].wanted_at < time)
-            erase(&site->epochs[i]);
+    for (size_t i = 0; i < GUARD_EPOCHS_MAX; i++) {
+        struct signed_epoch *epoch = site->epochs[i];
+        if (epoch &&
+            now >= MIN(epoch->wanted_at + CASE_MEMORY, epoch->signed_at + EPOCH_LIFE_MAX)) {
+            signed_epoch_release(epoch);
+            site->epochs[i] = NULL;
+        }
+    }
 }

@@ -210,7 +210,6 @@ static void check_run(struct job *job)
     struct guard_shuffle *shuffle = CONTAINER_OF(job, struct guard_shuffle, job);
     shuffle->good =
         !shuffle->forgotten && check(shuffle, shuffle->request->check->shuffle, &shuffle->err);
-    mem_wipe(&shuffle->dh, sizeof shuffle->dh);
 }
 
 static void check_done(struct job *job, bool ran, struct moment now)
@@ -237,10 +236,11 @@ void guard_shuffle_check(struct guard *guard, struct site *site, Pb__Message **m
     start_job(shuffle, CHECKING, message, (struct job){.run = check_run, .done = check_done});
 }
 
-static bool sign(struct guard_shuffle *shuffle, const struct descriptor *descriptor,
-                 struct moment now, struct error *err)
+static bool sign(struct guard_shuffle *shuffle, struct court *court, struct moment now,
+                 struct error *err)
 {
     struct site *site = shuffle->site;
+    const struct descriptor *descriptor = &court->descriptor;
     uint16_t indexes[MEMBERS_MAX];
     if (descriptor->record->sequence <= site->sequence)
         return error_set(err, "the descriptor's sequence number does not rise");
@@ -250,9 +250,13 @@ static bool sign(struct guard_shuffle *shuffle, const struct descriptor *descrip
         return false;
 
     site->sequence = descriptor->record->sequence;
-    struct aes_ctr_key *keys = guard_pads_add(site, descriptor, now);
+    struct signed_epoch *epoch = guard_pads_add(site, court, now);
+    descriptor = &epoch->court.descriptor;
+    epoch->party = descriptor->members + shuffle->place;
+    epoch->dh = shuffle->dh;
     for (size_t i = 0; i < descriptor->members; i++)
-        keys_pad(&keys[i], shuffle->shared + (size_t)indexes[i] * POINT_SIZE, descriptor->id);
+        keys_pad(&epoch->keys[i], shuffle->shared + (size_t)indexes[i] * POINT_SIZE,
+                 descriptor->id);
 
     uint8_t signature[SIGNATURE_SIZE];
     sign_hash(signature, shuffle->guard->identity, descriptor->id);
@@ -273,11 +277,11 @@ void guard_shuffle_sign(struct guard *guard, struct site *site, const Pb__SignRe
         return;
     }
     struct error err;
-    struct descriptor descriptor;
-    if (!descriptor_parse(&descriptor, request->epoch, shuffle->roster, &err) ||
-        !sign(shuffle, &descriptor, now, &err))
+    struct court court;
+    if (!court_open(&court, shuffle->roster, request->epoch, record_bytes(NULL, 0), &err) ||
+        !sign(shuffle, &court, now, &err))
         fail(guard, site, request->number, err.text);
-    descriptor_clear(&descriptor);
+    court_close(&court);
     destroy(shuffle);
 }
 

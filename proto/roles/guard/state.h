@@ -1,14 +1,16 @@
 /* What the parts of a guard share. */
 #pragma once
 
-#include "proto/roles/epoch/descriptor.h"
+#include "proto/roles/blame/testimony.h"
 #include "proto/roles/guard/guard.h"
 #include "proto/roles/message.h"
 #include "proto/wire/grant.h"
 
 /* Bounds for each relay. */
 #define GUARD_SHUFFLES_MAX 32
-#define GUARD_EPOCHS_MAX 8
+#define GUARD_EPOCHS_MAX CASE_EPOCHS_MAX
+#define GUARD_WITNESSES_MAX 4
+#define SHARES_KEPT 16
 
 #define GUARD_COUNTERS(X) \
     X(GUARD_REFUSED, "links_refused") \
@@ -17,15 +19,30 @@
     X(GUARD_SIGNED, "epochs_signed") \
     X(GUARD_FAILED, "requests_refused") \
     X(GUARD_RENEWALS, "session_renewals") \
+    X(GUARD_TESTIMONIES, "testimonies") \
+    X(GUARD_UNFOUNDED, "summonses_refused") \
     X(GUARD_PAD_BYTES, "pad_bytes")
 enum { GUARD_COUNTERS(COUNTER_ID) GUARD_COUNTER_COUNT };
 
+struct given_share {
+    struct subject subject;
+    struct statement statement;
+};
+
 /* An epoch that we have signed. */
 struct signed_epoch {
-    uint8_t id[HASH_SIZE];
-    size_t members;
-    struct aes_ctr_key *keys; /* NULL in a free place */
-    uint64_t wanted_at;       /* when the data plane last had credit open for it */
+    unsigned references;
+    struct court court;
+    size_t party;
+    struct keypair dh;
+    struct aes_ctr_key *keys; /* with each member */
+    uint64_t signed_at;
+    uint64_t wanted_at; /* when it last had credit open, or a case */
+
+    /* The worker thread's own. */
+    struct given_share shares[SHARES_KEPT];
+    size_t shares_given;
+    uint64_t first_round_open;
 };
 
 /* The data plane's credit, which may come before the request to sign. */
@@ -42,7 +59,8 @@ struct site {
     struct link *control, *pads;
     uint64_t sequence; /* the highest signed */
     struct guard_shuffle *shuffles[GUARD_SHUFFLES_MAX];
-    struct signed_epoch epochs[GUARD_EPOCHS_MAX];
+    size_t witnesses; /* jobs */
+    struct signed_epoch *epochs[GUARD_EPOCHS_MAX];
     struct pad_order orders[GUARD_EPOCHS_MAX];
 };
 
@@ -76,12 +94,16 @@ void guard_shuffle_forget(struct site *site, uint64_t number);
 void guard_shuffles_expire(struct site *site, uint64_t time);
 size_t guard_shuffles_held(const struct site *site);
 
-/* Gives the keys of a new epoch, for the caller to fill in. */
-struct aes_ctr_key *guard_pads_add(struct site *site, const struct descriptor *descriptor,
-                                   struct moment now);
+void guard_witness(struct guard *guard, struct site *site, Pb__Message **message,
+                   struct moment now);
+
+/* Takes over the court. The caller fills in the keys. */
+struct signed_epoch *guard_pads_add(struct site *site, struct court *court, struct moment now);
+struct signed_epoch *guard_pads_find(const struct site *site, const uint8_t id[HASH_SIZE]);
+void signed_epoch_release(struct signed_epoch *epoch);
 bool guard_pads_credit(struct site *site, const Pb__PadCredit *credit) MUST_CHECK;
 void guard_pads_end(struct site *site, ProtobufCBinaryData id);
 /* Sends one chunk of each stream that has credit. Returns whether any has more. */
 bool guard_pads_serve(struct guard *guard, struct site *site, struct moment now);
-/* Erases the epochs that were last wanted before `time`. */
-void guard_pads_expire(struct site *site, uint64_t time);
+/* Erases the epochs that are past their time, or all for NEVER. */
+void guard_pads_expire(struct site *site, uint64_t now);

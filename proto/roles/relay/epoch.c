@@ -15,6 +15,7 @@ static size_t data_budget(const struct relay_epoch *epoch)
     uint64_t cell = all_cells / epoch->member_count;
     uint64_t fixed = epoch->member_count * AGREEMENT_TAG_SIZE + epoch->slot_count;
     uint64_t data = MIN(cell > fixed ? cell - fixed : 0, ROUND_DATA_MAX);
+    data = MIN(data, DAMAGE_MAX / (epoch->member_count + GUARDS_MAX));
     return MAX(data / GRANT_STEP * GRANT_STEP, DATA_BUDGET_MIN);
 }
 
@@ -34,6 +35,17 @@ static bool derive_keys(struct relay_epoch *epoch, const struct descriptor *desc
     }
     mem_wipe(secret, sizeof secret);
     return good;
+}
+
+/* Touched here, so that the polling core takes no page fault. */
+static void allocate_cells(struct relay_epoch *epoch)
+{
+    size_t rounds = 2 * (size_t)epoch->channel.pipeline;
+    size_t cell = epoch->member_count * AGREEMENT_TAG_SIZE + epoch->slot_count + epoch->data_budget;
+    size_t each = epoch->member_count * ROUND_UP(cell, 64);
+    epoch->cells = mem_new_secret(rounds, each);
+    for (size_t i = 0; i < rounds; i++)
+        epoch->rounds[i].cells = epoch->cells + i * each;
 }
 
 static struct relay_epoch *allocate(const struct descriptor *descriptor, struct roster *roster,
@@ -66,6 +78,7 @@ static struct relay_epoch *allocate(const struct descriptor *descriptor, struct 
     epoch->members = mem_new_secret(epoch->member_count, sizeof *epoch->members);
     epoch->slots = mem_new_secret(epoch->slot_count, sizeof *epoch->slots);
     epoch->rounds = mem_new_secret(2 * (size_t)epoch->channel.pipeline, sizeof *epoch->rounds);
+    allocate_cells(epoch);
     return epoch;
 }
 
@@ -97,6 +110,7 @@ void relay_epoch_free(struct relay_epoch *epoch)
     mem_free_secret(epoch->members);
     mem_free_secret(epoch->slots);
     mem_free_secret(epoch->rounds);
+    mem_free_secret(epoch->cells);
     free(epoch->identities);
     free(epoch->instances);
     roster_release(epoch->roster);

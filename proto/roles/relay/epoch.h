@@ -2,13 +2,16 @@
  * and the atomic fields are the polling core's alone. */
 #pragma once
 
-#include "proto/roles/epoch/descriptor.h"
+#include "proto/roles/blame/testimony.h"
 #include "proto/roles/epoch/keys.h"
 #include "proto/roles/relay/relay.h"
 #include "proto/roles/relay/supply.h"
 #include "proto/wire/link.pb-c.h"
 
 #define VOID_AFTER 8 /* zero requests in a row, after which a slot is taken to have no owner */
+
+/* The most that the copies of one grant may take, so that they fit in a message. */
+#define DAMAGE_MAX ((size_t)3 * 1024 * 1024)
 
 struct relay_settings {
     uint64_t timeout, lan_budget, buffer_budget;
@@ -19,6 +22,7 @@ struct relay_member {
     struct lan_address address;
     bool has_address;
     uint64_t repair_counter, remind_counter;
+    uint64_t repair_free_at; /* limits how much it can make us send */
 
     /* Its round trip, as RFC 6298 keeps it. */
     uint64_t smooth, variation, reminded_at;
@@ -32,7 +36,7 @@ struct relay_slot {
     size_t demand, outstanding; /* bytes of its stream: not yet granted, granted but not yet sent */
     uint64_t warm_until;
     struct persona *persona;
-    bool ack_due;
+    bool ack_due, muted;
     size_t have, need; /* of a packet that is split across grants */
     uint8_t partial[STREAM_PACKET_MAX];
 };
@@ -44,6 +48,8 @@ struct round {
     uint32_t received[MEMBERS_MAX]; /* a bit for each part */
     size_t missing;                 /* members */
     uint64_t polled_at, half_in_at;
+    uint8_t *cells; /* each member's, for blame */
+    uint8_t log_hash[HASH_SIZE];
 
     /* This round's share of the log, kept for repair. */
     struct grant_list grants;
@@ -81,14 +87,21 @@ struct relay_epoch {
     struct log_start start;
     uint64_t polled, decoded; /* counts of rounds */
     uint8_t log_hash[HASH_SIZE];
-    uint64_t granted;   /* bytes of the data pad */
-    size_t grants_open; /* not yet decoded */
-    size_t first_slot;  /* takes turns, for fairness */
+    uint64_t granted;       /* bytes of the data pad */
+    size_t grants_open;     /* not yet decoded */
+    size_t first_slot;      /* takes turns, for fairness */
+    struct subject damaged; /* for the next poll to name, unless its field is 0 */
+    uint8_t *cells;
 };
 
 struct relay_epoch *relay_epoch_new(const Pb__Install *install, struct roster *roster,
                                     const struct relay_settings *settings, struct error *err);
 void relay_epoch_free(struct relay_epoch *epoch);
+
+static inline uint8_t *round_cell(const struct round *round, size_t member)
+{
+    return round->cells + member * ROUND_UP(round->layout.size, 64);
+}
 
 static inline struct round *epoch_round(const struct relay_epoch *epoch, uint64_t number)
 {

@@ -13,11 +13,13 @@ void grants_read_requests(struct relay *relay, const uint8_t *requests, uint64_t
         struct relay_slot *slot = &epoch->slots[i];
         slot->zeros = requests[i] ? 0 : MIN(slot->zeros + 1, VOID_AFTER);
         slot->demand = 0;
-        if (slot->zeros == VOID_AFTER)
+        if (slot->zeros == VOID_AFTER || slot->muted)
             continue;
         unsigned size_class = request_decode(slot->keys.request, number, requests[i]);
-        if (size_class == REQUEST_CLASSES && requests[i])
+        if (size_class == REQUEST_CLASSES && requests[i]) {
             relay_count(relay, RELAY_BAD_REQUESTS);
+            damage_note(relay, FIELD_REQUEST, i, i, 1);
+        }
         if (size_class == REQUEST_CLASSES || size_class == 0)
             continue;
         /* The owner could not yet count on the grants that are still on their way. */

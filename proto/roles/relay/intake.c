@@ -3,6 +3,11 @@
 #include "proto/crypto/xor.h"
 #include "proto/roles/relay/state.h"
 
+/* A small repair brings up to a round's frames, to an address of the asker's choice. Each costs
+ * this much of the member's time, and it may run ahead by a burst. */
+#define REPAIR_COST 200
+#define REPAIR_BURST (4 * PIPELINE_MAX * REPAIR_COST)
+
 static bool is_epoch(const struct relay_epoch *epoch, const struct frame_header *header)
 {
     return epoch && (uint32_t)epoch->sequence == header->epoch;
@@ -38,6 +43,8 @@ static size_t take_cell(struct relay *relay, const struct frame_header *header,
         return RELAY_REPLAYED;
 
     xor_into(round->sum + (size_t)header->part * CELL_PART_SIZE, frame + FRAME_HEADER_SIZE, size);
+    memcpy(round_cell(round, header->member) + (size_t)header->part * CELL_PART_SIZE,
+           frame + FRAME_HEADER_SIZE, size);
     if (!*received) {
         member->address = *from;
         member->has_address = true;
@@ -51,9 +58,22 @@ static size_t take_cell(struct relay *relay, const struct frame_header *header,
     return RELAY_CELL_FRAMES;
 }
 
+static void take_complaint(struct relay *relay, const struct frame_header *header)
+{
+    const struct relay_epoch *epoch = relay->current;
+    if (relay->complaint.field || header->round < epoch->channel.pipeline)
+        return;
+    relay->complaint = (struct subject){.field = FIELD_AGREEMENT,
+                                        .slot = header->member,
+                                        .round = header->round - epoch->channel.pipeline};
+    memcpy(relay->complaint.epoch_id, epoch->id, HASH_SIZE);
+    relay_tell(relay, EVENT_COMPLAINT, NULL);
+}
+
 /* A repair also tells where a member is, before its epoch starts or after it moves. */
 static size_t take_repair(struct relay *relay, const struct frame_header *header,
-                          const uint8_t *frame, size_t len, const struct lan_address *from)
+                          const uint8_t *frame, size_t len, const struct lan_address *from,
+                          uint64_t now)
 {
     struct relay_epoch *epoch = is_epoch(relay->current, header)    ? relay->current
                                 : is_epoch(relay->previous, header) ? relay->previous
@@ -72,8 +92,14 @@ static size_t take_repair(struct relay *relay, const struct frame_header *header
     member->repair_counter = nudge.counter;
     member->address = *from;
     member->has_address = true;
-    if (round_open(epoch, header->round))
-        poll_resend(relay, epoch, header->member, header->round, nudge.wanted);
+    if (!round_open(epoch, header->round))
+        return RELAY_REPAIRS;
+    if (member->repair_free_at > now + REPAIR_BURST)
+        return RELAY_REPAIR_FLOOD;
+    member->repair_free_at = MAX(member->repair_free_at, now) + REPAIR_COST;
+    if (nudge.wanted == REPAIR_COMPLAINT && epoch == relay->current)
+        take_complaint(relay, header);
+    poll_resend(relay, epoch, header->member, header->round, nudge.wanted);
     return RELAY_REPAIRS;
 }
 
@@ -85,7 +111,7 @@ void relay_receive(struct relay *relay, const uint8_t *frame, size_t len,
     if (parsed && header.type == FRAME_CELL)
         relay_count(relay, take_cell(relay, &header, frame, len, from, now));
     else if (parsed && header.type == FRAME_REPAIR)
-        relay_count(relay, take_repair(relay, &header, frame, len, from));
+        relay_count(relay, take_repair(relay, &header, frame, len, from, now));
     else
         relay_count(relay, RELAY_MALFORMED);
 }

@@ -54,6 +54,17 @@ static void write_grants_and_acks(struct filler *filler, struct relay_epoch *epo
     }
 }
 
+static void write_damage(struct filler *filler, struct relay_epoch *epoch)
+{
+    if (!epoch->damaged.field || !make_room(filler, 9))
+        return;
+    struct writer w = writer_of(entry_claim(&filler->entries, ENTRY_DAMAGE, 9), 9);
+    writer_uint(&w, 2, epoch->damaged.slot);
+    writer_uint(&w, 1, epoch->damaged.field);
+    writer_uint(&w, 6, epoch->damaged.round);
+    epoch->damaged = (struct subject){0};
+}
+
 static void write_packets(struct filler *filler, struct relay *relay)
 {
     const struct downstream_packet *packet;
@@ -105,6 +116,7 @@ static void write_body(struct relay *relay, struct round *round, unsigned flags,
         log_start_write(&filler.entries, &epoch->start, epoch->member_count);
     grants_choose(relay, &round->grants, now);
     write_grants_and_acks(&filler, epoch);
+    write_damage(&filler, epoch);
     /* An epoch that ends before poll W is as if it had never been, so it must hold no packet. */
     if (epoch->polled >= epoch->channel.pipeline)
         write_packets(&filler, relay);
@@ -128,6 +140,7 @@ static void write_member_entries(struct relay_epoch *epoch, struct round *round)
     uint8_t digest[HASH_SIZE];
     log_digest_body(digest, round->body, round->body_len);
     log_hash_advance(epoch->log_hash, digest);
+    memcpy(round->log_hash, epoch->log_hash, HASH_SIZE);
 
     uint64_t number = epoch->polled, lag = epoch->channel.pipeline;
     const uint8_t *aggregates = number < lag ? NULL : epoch_round(epoch, number - lag)->sum;

@@ -17,6 +17,7 @@ void relay_tell(struct relay *relay, int kind, const uint8_t *members)
     *note = (struct event_note){.kind = kind, .sequence = epoch->sequence, .rounds = epoch->polled};
     memcpy(note->id, epoch->id, HASH_SIZE);
     memcpy(note->hash, epoch->log_hash, HASH_SIZE);
+    note->complaint = relay->complaint;
     if (members)
         memcpy(note->members, members, sizeof note->members);
     ring_publish(relay->events);
@@ -74,6 +75,7 @@ static void switch_epoch(struct relay *relay, uint64_t now)
     relay->current = relay->next;
     relay->next = NULL;
     relay->switch_by = NEVER;
+    relay->complaint = (struct subject){0};
     if (relay->previous)
         inherit(relay->current, relay->previous);
     personas_expire(relay, now);
@@ -102,6 +104,12 @@ static void obey(struct relay *relay, const struct order *order, uint64_t now)
         retire(relay, &relay->previous);
         retire(relay, &relay->current);
         ring_release(relay->downstream, ring_count(relay->downstream));
+        break;
+    case ORDER_WATCH:
+        damage_watch(relay, order->sequence, order->subject.slot);
+        break;
+    case ORDER_INSPECT:
+        damage_inspect(relay, &order->subject);
         break;
     case ORDER_CHECKPOINT:
         if (relay->current)
@@ -185,6 +193,7 @@ struct relay *relay_new(struct relay_io *io)
     relay->io = io;
     relay->orders = ring_new(ORDERS_MAX, sizeof(struct order));
     relay->events = ring_new(EVENTS_MAX, sizeof(struct event_note));
+    relay->damage = ring_new(2, sizeof(struct damage));
     relay->downstream = ring_new(DOWNSTREAM_QUEUE, sizeof(struct downstream_packet));
     relay->personas = mem_new_secret(RELAY_PERSONAS, sizeof *relay->personas);
     relay->switch_by = NEVER;
@@ -197,6 +206,7 @@ void relay_free(struct relay *relay)
         return;
     ring_free(relay->orders);
     ring_free(relay->events);
+    ring_free(relay->damage);
     ring_free(relay->downstream);
     mem_free_secret(relay->personas);
     free(relay);

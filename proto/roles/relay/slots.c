@@ -48,7 +48,8 @@ static void read_packets(struct relay *relay, struct relay_slot *slot, struct re
     }
 }
 
-static void open_grant(struct relay *relay, struct relay_slot *slot, uint64_t offset,
+/* Returns whether it was whole. */
+static bool open_grant(struct relay *relay, struct relay_slot *slot, uint64_t offset,
                        uint8_t *sealed, size_t size, uint64_t now)
 {
     uint8_t nonce[AES_NONCE_SIZE];
@@ -57,7 +58,7 @@ static void open_grant(struct relay *relay, struct relay_slot *slot, uint64_t of
     if (!aes_gcm_open(&slot->keys.seal, nonce, sealed, len, sealed)) {
         relay_count(relay, RELAY_BAD_GRANTS);
         slot->have = slot->need = 0;
-        return;
+        return false;
     }
     struct reader stream = reader_of(sealed, len);
     size_t remainder = reader_uint(&stream, 2);
@@ -68,16 +69,17 @@ static void open_grant(struct relay *relay, struct relay_slot *slot, uint64_t of
             slot->persona = personas_introduce(relay, stream.at + stream.left, now);
     }
     if (!remainder && !bytes_load(stream.at, 2))
-        return;
+        return true;
     if (!slot->persona) {
         relay_count(relay, RELAY_NO_PERSONA);
-        return;
+        return true;
     }
     slot->persona->used_at = now;
     slot->warm_until = now + WARM_TIME;
     relay_keep_busy(relay);
     read_remainder(relay, slot, &stream, remainder);
     read_packets(relay, slot, &stream);
+    return true;
 }
 
 /* A round's cells have pushed the slots out of the cache, and misses cost less side by side. */
@@ -114,9 +116,6 @@ void slots_decode_round(struct relay *relay, uint64_t now)
     supply_apply(request_pad, request_pad_offset(epoch->slot_count, number), requests,
                  epoch->slot_count);
     supply_apply(data_pad, list->offset, data, list->total);
-    bool low = supply_use(request_pad, request_pad_offset(epoch->slot_count, number + 1));
-    if (supply_use(data_pad, list->offset + list->total) || low)
-        relay->io->wake_steward(relay->io);
 
     for (size_t i = 0, at = 0; i < list->count; at += list->grants[i++].size) {
         if (i + 1 < list->count)
@@ -124,8 +123,14 @@ void slots_decode_round(struct relay *relay, uint64_t now)
         struct grant grant = list->grants[i];
         struct relay_slot *slot = &epoch->slots[grant.slot];
         slot->outstanding -= grant.size - GRANT_OVERHEAD;
-        open_grant(relay, slot, list->offset + at, data + at, grant.size, now);
+        if (!open_grant(relay, slot, list->offset + at, data + at, grant.size, now) && !slot->muted)
+            damage_note(relay, FIELD_DATA, grant.slot, at, grant.size);
     }
     epoch->grants_open -= list->count;
     grants_read_requests(relay, requests, number);
+    damage_report(relay, number);
+
+    bool low = supply_use(request_pad, request_pad_offset(epoch->slot_count, number + 1));
+    if (supply_use(data_pad, list->offset + list->total) || low)
+        relay->io->wake_steward(relay->io);
 }

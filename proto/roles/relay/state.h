@@ -22,6 +22,7 @@
     X(RELAY_UNKNOWN_EPOCH, "drop_frame_unknown_epoch") \
     X(RELAY_WRONG_ROUND, "drop_frame_wrong_round") \
     X(RELAY_REPLAYED, "drop_frame_replayed") \
+    X(RELAY_REPAIR_FLOOD, "drop_repair_too_often") \
     X(RELAY_FORGED, "drop_frame_forged") \
     X(RELAY_BAD_GRANTS, "drop_grant_damaged") \
     X(RELAY_BAD_STREAM, "drop_grant_malformed") \
@@ -39,16 +40,36 @@ struct order {
         ORDER_SWITCH,  /* start it now */
         ORDER_STOP,
         ORDER_CHECKPOINT,
+        ORDER_WATCH,   /* for damage; and mute `subject.slot` if epoch `sequence` runs */
+        ORDER_INSPECT, /* copy the tags that `subject` names */
     } kind;
     struct relay_epoch *epoch;
+    uint64_t sequence;
+    struct subject subject;
 };
 
 /* To the steward. Each comes again, so one may be lost to a full queue. */
 struct event_note {
-    enum { EVENT_CHECKPOINT, EVENT_STALLED, EVENT_LAGGING } kind;
+    enum { EVENT_CHECKPOINT, EVENT_STALLED, EVENT_LAGGING, EVENT_COMPLAINT } kind;
     uint64_t sequence, rounds;
     uint8_t id[HASH_SIZE], hash[HASH_SIZE];
     uint8_t members[MEMBERS_MAX / 8];
+    struct subject complaint;
+};
+
+/* To the steward: the copies that a case begins with. */
+struct damage {
+    uint64_t sequence, pad_offset;
+    struct subject subject;
+    uint8_t log_hash[HASH_SIZE];
+    size_t len;
+    uint8_t copies[DAMAGE_MAX];
+};
+
+/* Of the ranges damaged in one round, that whose slot's turn comes first. */
+struct damaged_range {
+    enum field field;
+    size_t slot, turn, at, len;
 };
 
 struct persona {
@@ -67,7 +88,7 @@ struct downstream_packet {
 
 struct relay {
     struct relay_io *io;
-    struct ring *orders, *events;
+    struct ring *orders, *events, *damage;
 
     /* `previous` is the last epoch to have confirmed anything, kept until the current one has. */
     struct relay_epoch *previous, *current, *next;
@@ -80,6 +101,11 @@ struct relay {
     /* Waiting for the oldest round. */
     uint64_t heard_at, watched_at, silence, remind_at;
     _Atomic uint64_t round_trip;
+
+    bool watching;
+    size_t case_from;
+    struct damaged_range chosen;
+    struct subject complaint; /* of the current epoch, unless its field is 0 */
 
     struct persona *personas;
     size_t persona_count;
@@ -120,6 +146,14 @@ void grants_choose(struct relay *relay, struct grant_list *list, uint64_t now);
 
 /* slots.c */
 void slots_decode_round(struct relay *relay, uint64_t now);
+
+/* damage.c */
+/* `at` counts from the start of the field. */
+void damage_note(struct relay *relay, enum field field, size_t slot, size_t at, size_t len);
+/* Once a round is decoded, and before its pads are freed. */
+void damage_report(struct relay *relay, uint64_t number);
+void damage_inspect(struct relay *relay, const struct subject *subject);
+void damage_watch(struct relay *relay, uint64_t mute_sequence, size_t mute_slot);
 
 /* personas.c */
 struct persona *personas_introduce(struct relay *relay, const uint8_t key[KEY_SIZE], uint64_t now);

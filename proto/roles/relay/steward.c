@@ -11,12 +11,12 @@ static struct steward *steward_of(struct party *party)
     return CONTAINER_OF(party, struct steward, party);
 }
 
-static bool order(struct steward *steward, int kind, struct relay_epoch *epoch)
+static bool order(struct steward *steward, struct order given)
 {
     struct order *item = ring_claim(steward->relay->orders);
     if (!item)
         return false;
-    *item = (struct order){kind, epoch};
+    *item = given;
     ring_publish(steward->relay->orders);
     steward->io->wake_relay(steward->io);
     return true;
@@ -83,6 +83,36 @@ static void tell_stalled(struct steward *steward, const struct event_note *note)
         SEND(steward->host, steward->control, STALLED, stalled, &stalled);
 }
 
+/* Control hears of damage after it has heard that the epoch runs, and before the next does. */
+static void tell_damage(struct steward *steward)
+{
+    struct ring *ring = steward->relay->damage;
+    for (struct damage *damage; (damage = ring_peek(ring, 0)); ring_release(ring, 1)) {
+        if (steward->next && steward->next->epoch->sequence == damage->sequence)
+            return;
+        Pb__Subject subject = subject_view(&damage->subject);
+        Pb__Damage sent = PB__DAMAGE__INIT;
+        sent.subject = &subject;
+        sent.pad_offset = damage->pad_offset;
+        sent.copies = record_bytes(damage->copies, damage->len);
+        sent.log_hash = record_bytes(damage->log_hash, HASH_SIZE);
+        if (steward->greeted)
+            SEND(steward->host, steward->control, DAMAGE, damage, &sent);
+        mem_wipe(damage->copies, damage->len);
+    }
+}
+
+static void tell_event(struct steward *steward, const struct event_note *note)
+{
+    Pb__Subject complaint = subject_view(&note->complaint);
+    if (note->kind == EVENT_CHECKPOINT)
+        report(steward, note);
+    else if (note->kind != EVENT_COMPLAINT)
+        tell_stalled(steward, note);
+    else if (steward->greeted)
+        SEND(steward->host, steward->control, INSPECT, inspect, &complaint);
+}
+
 static bool configure(struct steward *steward, const Pb__Configure *sent, struct error *err)
 {
     struct roster *roster = roster_open(sent->roster.data, sent->roster.len, NULL, err);
@@ -111,7 +141,8 @@ static bool install(struct steward *steward, const Pb__Install *sent, struct err
     if (!epoch)
         return false;
     /* A persona's downstream keys, and so their nonces, go by the sequence number. */
-    if (epoch->sequence <= steward->highest_sequence || !order(steward, ORDER_INSTALL, epoch)) {
+    if (epoch->sequence <= steward->highest_sequence ||
+        !order(steward, (struct order){.kind = ORDER_INSTALL, .epoch = epoch})) {
         relay_epoch_free(epoch);
         return error_set(err, "the epoch is not a new one, or the polling core does not answer");
     }
@@ -131,12 +162,13 @@ static bool discard_next(struct steward *steward)
     if (!steward->next || steward->next->ordered)
         return true;
     steward->next = NULL;
-    return order(steward, ORDER_INSTALL, NULL);
+    return order(steward, (struct order){.kind = ORDER_INSTALL});
 }
 
 static bool obey(struct steward *steward, const Pb__Message *message, struct error *err)
 {
     error_format(err, "the polling core does not answer");
+    struct order inspect = {.kind = ORDER_INSPECT};
     switch (message->kind_case) {
     case PB__MESSAGE__KIND_CONFIGURE:
         return configure(steward, message->configure, err);
@@ -146,13 +178,20 @@ static bool obey(struct steward *steward, const Pb__Message *message, struct err
         if (!is_next(steward, message->start->sequence))
             return true;
         steward->next->ordered = true;
-        return order(steward, message->start->drain ? ORDER_DRAIN : ORDER_SWITCH, NULL);
+        return order(steward,
+                     (struct order){.kind = message->start->drain ? ORDER_DRAIN : ORDER_SWITCH});
     case PB__MESSAGE__KIND_DISCARD:
         return !is_next(steward, message->discard->sequence) || discard_next(steward);
     case PB__MESSAGE__KIND_STOP:
-        return order(steward, ORDER_STOP, NULL);
+        return order(steward, (struct order){.kind = ORDER_STOP});
     case PB__MESSAGE__KIND_CHECKPOINT_REQUEST:
-        return order(steward, ORDER_CHECKPOINT, NULL);
+        return order(steward, (struct order){.kind = ORDER_CHECKPOINT});
+    case PB__MESSAGE__KIND_WATCH:
+        return order(steward, (struct order){.kind = ORDER_WATCH,
+                                             .sequence = message->watch->mute_sequence,
+                                             .subject.slot = message->watch->mute_slot});
+    case PB__MESSAGE__KIND_INSPECT:
+        return !subject_parse(&inspect.subject, message->inspect) || order(steward, inspect);
     default:
         return true;
     }
@@ -221,6 +260,7 @@ static void on_link_down(struct party *party, struct link *link, struct moment n
 
 static void take_started(struct steward *steward, struct held_epoch *held)
 {
+    tell_damage(steward);
     if (steward->running)
         feed_end(steward, steward->running);
     if (steward->next == held)
@@ -270,12 +310,9 @@ static uint64_t on_tick(struct party *party, struct moment now)
         steward->report_at = 0;
     }
     struct ring *events = steward->relay->events;
-    for (struct event_note *note; (note = ring_peek(events, 0)); ring_release(events, 1)) {
-        if (note->kind == EVENT_CHECKPOINT)
-            report(steward, note);
-        else
-            tell_stalled(steward, note);
-    }
+    for (struct event_note *note; (note = ring_peek(events, 0)); ring_release(events, 1))
+        tell_event(steward, note);
+    tell_damage(steward);
     if (now.us >= steward->report_at) {
         report(steward, NULL);
         steward->report_at = now.us + REPORT_INTERVAL;

@@ -61,6 +61,14 @@ void supply_apply(const struct supply *supply, uint64_t offset, uint8_t *sum, si
     }
 }
 
+void supply_copy(const struct supply *supply, size_t guard, uint64_t offset, uint8_t *out,
+                 size_t len)
+{
+    size_t at = offset % PAD_WINDOW_MAX, first = MIN(len, PAD_WINDOW_MAX - at);
+    memcpy(out, supply->rings[guard] + at, first);
+    memcpy(out + first, supply->rings[guard], len - first);
+}
+
 bool supply_use(struct supply *supply, uint64_t offset)
 {
     supply->used = offset;

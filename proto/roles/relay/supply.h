@@ -30,5 +30,8 @@ uint64_t supply_in_hand(const struct supply *supply);
 
 /* The relay's side. XORs every guard's pad from `offset` into `sum`. */
 void supply_apply(const struct supply *supply, uint64_t offset, uint8_t *sum, size_t len);
+/* Copies one guard's. */
+void supply_copy(const struct supply *supply, size_t guard, uint64_t offset, uint8_t *out,
+                 size_t len);
 /* Frees all before `offset`. Returns whether to wake the steward. */
 bool supply_use(struct supply *supply, uint64_t offset);

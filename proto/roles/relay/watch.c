@@ -111,7 +111,7 @@ static void report_stall(struct relay *relay, const struct round *round)
     for (size_t i = 0; i < relay->current->member_count; i++)
         if (round->received[i] != round->all_parts)
             bit_set(members, i);
-    relay_tell(relay, EVENT_STALLED, members);
+    relay_tell(relay, relay->complaint.field ? EVENT_COMPLAINT : EVENT_STALLED, members);
 }
 
 uint64_t watch_oldest_round(struct relay *relay, uint64_t now)
