@@ -67,10 +67,10 @@ static void persona_new(void *owner, struct admin_call *call, const json_t *requ
     admin_answer(call, json_object());
 }
 
-static json_t *has_left(void *owner, uint64_t token)
+static json_t *has_left(void *owner, uint64_t token, struct error *err)
 {
     const struct service *service = owner;
-    (void)token;
+    (void)token, (void)err;
     return client_has_left(service->client) ? json_object() : NULL;
 }
 

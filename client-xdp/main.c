@@ -26,6 +26,11 @@ static void wake_endpoint(struct client_io *io)
     CONTAINER_OF(io, struct service, io)->endpoint_waits = true;
 }
 
+static void keep_evidence(struct client_io *io, const struct verdict *verdict, struct blob evidence)
+{
+    records_keep_evidence(CONTAINER_OF(io, struct service, io)->records, verdict, evidence);
+}
+
 static void read_log(struct log_reader *reader, const struct iovec *frames, size_t count)
 {
     struct service *service = CONTAINER_OF(reader, struct service, reader);
@@ -138,6 +143,12 @@ static bool start(struct service *service, struct error *err)
     log_info("protection is on for %s, until tutti-client --down", uplink);
     service->source = routes_source(&relay->address);
 
+    char path[STATE_PATH_SIZE];
+    service->records = records_open(daemon_state_path(daemon, path, "client.db"), err);
+    if (!service->records)
+        return false;
+    records_serve(service->records, daemon);
+
     service->udp = udp_new(
         daemon->loop, &(struct udp_options){.mark = DAEMON_MARK, .uplink = protection->uplink});
     if (!udp_follow(service->udp, relay, &daemon->roster->channel, err))
@@ -154,7 +165,9 @@ static bool start(struct service *service, struct error *err)
 static int serve(int argc, char **argv)
 {
     static struct service service = {
-        .io = {.to_relay = to_relay, .wake_endpoint = wake_endpoint},
+        .io = {.to_relay = to_relay,
+               .wake_endpoint = wake_endpoint,
+               .keep_evidence = keep_evidence},
         .reader = {.read = read_log},
     };
 
@@ -169,6 +182,7 @@ static int serve(int argc, char **argv)
     protection_close(&service.protection);
     if (service.client)
         client_free(service.client);
+    records_close(service.records);
     return daemon_close(&service.daemon, ok ? NULL : &service.failure);
 }
 

@@ -41,8 +41,9 @@ client_system = declare_dependency(
   dependencies: client_system_libraries)
 
 client_pump_source = files('pump.c')
-executable('tutti-client', 'commands.c', 'lan/xdp.c', 'main.c', client_pump_source,
-  dependencies: [client_packet, client_lan, client_system],
+client_libraries = [client_packet, client_lan, client_system, records]
+tutti_client = executable('tutti-client', 'commands.c', 'lan/xdp.c', 'main.c', client_pump_source,
+  dependencies: client_libraries,
   install: true, install_dir: get_option('sbindir'))
 
 configure_file(input: 'sleep-hook.in', output: 'tutti',

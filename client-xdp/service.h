@@ -6,13 +6,14 @@
 #include "client-xdp/pump.h"
 #include "client-xdp/system/monitor.h"
 #include "client-xdp/system/protection.h"
-#include "common/daemon.h"
+#include "common/records/records.h"
 
 struct service {
     struct daemon daemon;
     struct client *client;
     struct client_io io;
     struct log_reader reader;
+    struct records *records;
 
     struct protection protection;
     struct udp *udp;

@@ -150,9 +150,9 @@ static struct roster *roster_of(const json_t *request, const uint8_t *authority,
     return roster;
 }
 
-static json_t *once_saved(void *owner, uint64_t token)
+static json_t *once_saved(void *owner, uint64_t token, struct error *err)
 {
-    (void)token;
+    (void)token, (void)err;
     const struct daemon *daemon = owner;
     return daemon->rosters_unsaved ? NULL : report_roster_brief(daemon->roster);
 }
@@ -162,8 +162,10 @@ static void run_load(void *owner, struct admin_call *call, const json_t *request
     struct daemon *daemon = owner;
     struct error err;
     if (offer(daemon, roster_of(request, daemon->config.authority, &err), &err))
-        admin_defer(call, (struct admin_wait){once_saved, 0, SAVE_TIME,
-                                              "the roster is in use, but not yet on the disk"});
+        admin_defer(
+            call, (struct admin_wait){.result = once_saved,
+                                      .timeout = SAVE_TIME,
+                                      .failure = "the roster is in use, but not yet on the disk"});
     else
         admin_fail(call, "%s", err.text);
 }

@@ -31,3 +31,5 @@ common_libraries = [roles, config, libevent, libevent_openssl, openssl, jansson,
 common = declare_dependency(
   link_with: static_library('common', common_sources, dependencies: common_libraries),
   dependencies: common_libraries)
+
+subdir('records')

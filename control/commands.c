@@ -4,6 +4,7 @@
 
 #include "common/admin/report.h"
 #include "common/clock.h"
+#include "common/log.h"
 #include "control/program.h"
 
 #define ROTATE_TIME (30 * SECOND)
@@ -70,8 +71,9 @@ static void run_export(void *owner, struct admin_call *call, const json_t *reque
     blob_clear(&transcript);
 }
 
-static json_t *once_rotated(void *owner, uint64_t sequence)
+static json_t *once_rotated(void *owner, uint64_t sequence, struct error *err)
 {
+    (void)err;
     const struct program *program = owner;
     struct control_status status;
     control_status(program->control, clock_now(), &status);
@@ -118,7 +120,32 @@ static void run_member_list(void *owner, struct admin_call *call, const json_t *
     admin_answer(call, report_by_name(members));
 }
 
+static void run_pardon(void *owner, struct admin_call *call, const json_t *request)
+{
+    struct program *program = owner;
+    const struct roster *roster = program->daemon.roster;
+    const char *name = json_string_value(json_object_get(request, "name"));
+    const struct roster_list *list =
+        name && roster_find_name(&roster->guards, name) >= 0 ? &roster->guards : &roster->members;
+    int place = name ? roster_find_name(list, name) : -1;
+    if (place < 0) {
+        admin_fail(call, "the roster has no member or guard \"%.60s\"", name ? name : "");
+        return;
+    }
+    const struct roster_entry *party = &list->entries[place];
+    struct control_records *kept = records_for_control(program->records);
+    struct sanction sanction = kept->sanction_of(kept, party->key);
+    json_t *report = json_object();
+    report_set(report, "name", report_text(party->name));
+    report_sanction(report, "was", &sanction, clock_now().unix_s);
+
+    log_info("the operator has pardoned %s", party->name);
+    records_pardon(program->records, party->key, call, report);
+    control_pardon(program->control, party->key);
+}
+
 const struct admin_command program_commands[] = {
+    {"blame pardon", run_pardon},
     {"epoch export", run_export},
     {"epoch rotate", run_rotate},
     {"member list", run_member_list},

@@ -2,7 +2,6 @@
  * plane, and records in the state folder. */
 #include "common/process.h"
 #include "control/program.h"
-#include "control/records.h"
 
 static bool load_roster(void *owner, struct roster *roster, struct moment now, struct error *err)
 {
@@ -21,11 +20,13 @@ static const struct daemon_kind kind = {
     .load_roster = load_roster,
 };
 
-static bool run(struct program *program, struct records *records, struct error *err)
+static bool run(struct program *program, struct error *err)
 {
     struct daemon *daemon = &program->daemon;
-    program->control = control_new(driver_host(daemon->driver), records_for_control(records),
-                                   daemon->identity, daemon->roster, &daemon->config.control, err);
+    records_serve(program->records, daemon);
+    program->control =
+        control_new(driver_host(daemon->driver), records_for_control(program->records),
+                    daemon->identity, daemon->roster, &daemon->config.control, err);
     if (!program->control)
         return false;
     char path[PATH_MAX];
@@ -44,9 +45,8 @@ int main(int argc, char **argv)
 
     char path[STATE_PATH_SIZE];
     struct error err;
-    struct records *records =
-        records_open(daemon_state_path(&program.daemon, path, "control.db"), &err);
-    bool ok = records && run(&program, records, &err);
-    records_close(records);
+    program.records = records_open(daemon_state_path(&program.daemon, path, "control.db"), &err);
+    bool ok = program.records && run(&program, &err);
+    records_close(program.records);
     return daemon_close(&program.daemon, ok ? NULL : &err);
 }

@@ -1,12 +1,12 @@
 /* What tutti-control's files share. */
 #pragma once
 
-#include "common/daemon.h"
-#include "proto/roles/control/control.h"
+#include "common/records/records.h"
 
 struct program {
     struct daemon daemon;
     struct control *control;
+    struct records *records;
 };
 
 /* For `struct daemon_kind`. The owner is the program. */

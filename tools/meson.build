@@ -4,8 +4,8 @@ foreach option : ['prefix', 'bindir', 'sbindir', 'libexecdir', 'datadir']
 endforeach
 
 tutti = executable('tutti',
-  'cli/command.c', 'cli/config.c', 'cli/epoch.c', 'cli/help.c', 'cli/keys.c', 'cli/lab.c',
-  'cli/main.c', 'cli/output.c', 'cli/remote.c', 'cli/roster.c',
+  'cli/blame.c', 'cli/command.c', 'cli/config.c', 'cli/epoch.c', 'cli/help.c', 'cli/keys.c',
+  'cli/lab.c', 'cli/main.c', 'cli/output.c', 'cli/remote.c', 'cli/roster.c',
   c_args: cli_places, dependencies: common, install: true)
 
 install_subdir('lab', install_dir: get_option('datadir') / 'tutti',

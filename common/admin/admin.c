@@ -96,6 +96,8 @@ void admin_defer(struct admin_call *call, struct admin_wait wait)
         return;
     }
     call->wait = wait;
+    if (wait.owner)
+        call->owner = wait.owner;
     set_stage(call, CALL_DEFERRED, wait.timeout);
 }
 
@@ -106,10 +108,14 @@ void admin_poll(struct admin *admin)
     struct admin_call *call;
     LIST_FOREACH(call, &admin->calls, all)
     {
-        json_t *result =
-            call->stage == CALL_DEFERRED ? call->wait.result(call->owner, call->wait.token) : NULL;
+        if (call->stage != CALL_DEFERRED)
+            continue;
+        struct error err = {""};
+        json_t *result = call->wait.result(call->owner, call->wait.token, &err);
         if (result)
             admin_answer(call, result);
+        else if (err.text[0])
+            admin_fail(call, "%s", err.text);
     }
 }
 

@@ -33,11 +33,12 @@ void admin_answer(struct admin_call *call, json_t *result);
 void admin_fail(struct admin_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
 
 struct admin_wait {
-    /* The result, or NULL while there is none. */
-    json_t *(*result)(void *owner, uint64_t token);
+    /* The result, or NULL while there is none. It fails the call by setting `err`. */
+    json_t *(*result)(void *owner, uint64_t token, struct error *err);
     uint64_t token;
     uint64_t timeout;
     const char *failure; /* the error after `timeout`; a literal */
+    void *owner;         /* for `result`, if not the command's */
 };
 
 /* Leaves the answer to admin_poll(). The owner keeps nothing of the call, which may end first. */

@@ -8,6 +8,8 @@
 #include "common/files/roster_source.h"
 #include "proto/wire/roster_check.h"
 
+#define VERDICT_ID_SIZE 6
+
 static json_t *string_and_free(char *text)
 {
     json_t *string = json_string(text);
@@ -99,6 +101,16 @@ json_t *report_roster(const struct roster *roster)
     return report;
 }
 
+json_t *report_verdict_id(const uint8_t hash[HASH_SIZE])
+{
+    return report_hex(hash, VERDICT_ID_SIZE);
+}
+
+json_t *report_verdict_kind(bool proven)
+{
+    return json_string(proven ? "proven" : "attested");
+}
+
 static int compare_names(const void *a, const void *b)
 {
     return strverscmp(json_string_value(json_object_get(*(json_t *const *)a, "name")),
@@ -125,6 +137,18 @@ void report_set(json_t *object, const char *name, json_t *value)
 {
     if (value)
         json_object_set_new(object, name, value);
+}
+
+void report_sanction(json_t *object, const char *name, const struct sanction *sanction,
+                     uint64_t now_s)
+{
+    bool suspended = !sanction->excluded && now_s < sanction->until_s;
+    report_set(object, name,
+               json_string(sanction->excluded ? "excluded"
+                           : suspended        ? "suspended"
+                                              : "none"));
+    if (suspended)
+        report_set(object, "until", report_date(sanction->until_s));
 }
 
 void report_count(json_t *counters, const char *name, uint64_t value)

@@ -7,6 +7,7 @@
 #include "common/files/file.h"
 #include "common/files/lines.h"
 #include "proto/base/bytes.h"
+#include "proto/roles/blame/evidence.h"
 #include "proto/roles/epoch/transcript.h"
 
 #define LINE_WIDTH 64
@@ -18,9 +19,11 @@ const struct armour_kind armour_roster = {"ROSTER", "signed roster", ROSTER_VERS
                                           ROSTER_SIZE_MAX, false};
 const struct armour_kind armour_transcript = {"TRANSCRIPT", "transcript", TRANSCRIPT_VERSION,
                                               TRANSCRIPT_SIZE_MAX, false};
+const struct armour_kind armour_evidence = {"EVIDENCE", "piece of evidence", EVIDENCE_VERSION,
+                                            EVIDENCE_SIZE_MAX, false};
 
 static const struct armour_kind *const kinds[] = {&armour_secret_key, &armour_roster,
-                                                  &armour_transcript};
+                                                  &armour_transcript, &armour_evidence};
 
 static const char *marker(char out[MARKER_SIZE], const char *edge, const struct armour_kind *kind)
 {

@@ -19,7 +19,8 @@ struct armour_kind {
     bool secret;     /* its files are for their owner alone, and are never replaced */
 };
 
-extern const struct armour_kind armour_secret_key, armour_roster, armour_transcript;
+extern const struct armour_kind armour_secret_key, armour_roster, armour_transcript,
+    armour_evidence;
 
 /* The caller clears the result. */
 struct blob armour_wrap(const struct armour_kind *kind, const uint8_t *bytes, size_t len);

@@ -3,7 +3,6 @@
 
 #include "common/admin/report.h"
 #include "common/files/armour.h"
-#include "common/files/base64.h"
 #include "proto/roles/epoch/transcript.h"
 #include "tools/cli/keys.h"
 #include "tools/cli/output.h"
@@ -11,21 +10,8 @@
 
 bool run_epoch_export(const struct invocation *call, struct error *err)
 {
-    json_t *result = remote_ask(call->command, NULL, err);
-    if (!result)
-        return false;
-    const json_t *sent = json_object_get(result, "transcript");
-    struct blob bytes;
-    bool ok = json_is_string(sent) &&
-              base64_decode(&bytes, json_string_value(sent), json_string_length(sent), NULL);
-    json_decref(result);
-    if (!ok)
-        return error_set(err, "the daemon's answer holds no transcript");
-    struct blob text = armour_wrap(&armour_transcript, bytes.data, bytes.len);
-    fwrite(text.data, 1, text.len, stdout);
-    blob_clear(&text);
-    blob_clear(&bytes);
-    return true;
+    return output_armoured(remote_ask(call->command, NULL, err), "transcript", &armour_transcript,
+                           err);
 }
 
 static json_t *report_transcript(const struct transcript_summary *summary, bool pinned)
@@ -63,6 +49,6 @@ bool run_epoch_verify(const struct invocation *call, struct error *err)
     puts("\nThe roster's signature, the session keys, each guard's shuffle proof and each guard's\n"
          "signature on the descriptor are valid.");
     if (!authority.key)
-        puts("Anyone can sign a roster: check that this authority is yours, or pass --authority.");
+        puts(KEYS_UNPINNED_WARNING);
     return true;
 }

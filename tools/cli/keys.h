@@ -4,6 +4,9 @@
 #include "proto/crypto/crypto.h"
 #include "tools/cli/command.h"
 
+#define KEYS_UNPINNED_WARNING \
+    "Anyone can sign a roster: check that this authority is yours, or pass --authority."
+
 struct pinned_key {
     const uint8_t *key; /* NULL without --authority; else `bytes` */
     uint8_t bytes[KEY_SIZE];

@@ -3,13 +3,18 @@
 #include "tools/cli/output.h"
 
 #include <ctype.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/cli/remote.h"
+
 #define TEXT_SIZE 512
 #define COLUMNS_MAX 16
 #define GAP 2
+#define PARAGRAPH_SIZE 2048
+#define PARAGRAPH_WIDTH 79
 
 static const char *plain(char out[TEXT_SIZE], const char *text)
 {
@@ -140,6 +145,39 @@ bool output_result(const struct invocation *call, json_t *result)
     }
     json_decref(result);
     return true;
+}
+
+bool output_armoured(json_t *result, const char *field, const struct armour_kind *kind,
+                     struct error *err)
+{
+    struct blob bytes;
+    bool ok = result && remote_bytes(&bytes, result, field, err);
+    json_decref(result);
+    if (!ok)
+        return false;
+    struct blob text = armour_wrap(kind, bytes.data, bytes.len);
+    fwrite(text.data, 1, text.len, stdout);
+    blob_clear(&text);
+    blob_clear(&bytes);
+    return true;
+}
+
+void output_paragraph(const char *format, ...)
+{
+    char raw[PARAGRAPH_SIZE], text[PARAGRAPH_SIZE], *rest = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    text_copy_plain(text, sizeof text, raw);
+
+    size_t column = PARAGRAPH_WIDTH;
+    for (char *word = strtok_r(text, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+        bool fits = column + 1 + strlen(word) <= PARAGRAPH_WIDTH;
+        printf("%c%s", fits ? ' ' : '\n', word);
+        column = (fits ? column + 1 : 0) + strlen(word);
+    }
+    putchar('\n');
 }
 
 /* Errors hold paths, which may be in any script, so only the C0 and C1 controls are replaced. */

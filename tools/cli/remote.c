@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/files/base64.h"
 #include "common/process.h"
-#include "proto/base/mem.h"
 #include "tools/cli/output.h"
 
 #define REQUEST_VERSION 1
@@ -156,6 +156,14 @@ json_t *remote_ask(const struct command *command, json_t *arguments, struct erro
         error_format(err, "%s: the answer holds neither a result nor an error", connection.path);
     json_decref(answer);
     return result;
+}
+
+bool remote_bytes(struct blob *bytes, const json_t *result, const char *field, struct error *err)
+{
+    const json_t *sent = json_object_get(result, field);
+    return (json_is_string(sent) &&
+            base64_decode(bytes, json_string_value(sent), json_string_length(sent), NULL)) ||
+           error_set(err, "the daemon's answer holds no %s", field);
 }
 
 bool run_remote(const struct invocation *call, struct error *err)

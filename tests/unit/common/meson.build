@@ -1,9 +1,9 @@
 rig = static_library('rig', 'rig.c', dependencies: [common, cmocka])
 
-foreach name : ['admin', 'bad_peers', 'crowds', 'links', 'loop', 'records']
+foreach name : ['admin', 'bad_peers', 'crowds', 'docket', 'links', 'loop', 'records']
   test('common_' + name,
     executable('test_' + name, 'test_' + name + '.c',
-      link_with: rig, dependencies: [control_records, cmocka]),
+      link_with: rig, dependencies: [records, cmocka]),
     suite: 'unit', timeout: unit_timeout)
 endforeach
 

@@ -23,8 +23,9 @@ static void run_echo(void *owner, struct admin_call *call, const json_t *request
     admin_answer(call, json_incref(json_object_get(request, "value")));
 }
 
-static json_t *once_ready(void *owner, uint64_t token)
+static json_t *once_ready(void *owner, uint64_t token, struct error *err)
 {
+    (void)err;
     return *(bool *)owner ? report_number(token) : NULL;
 }
 
@@ -33,7 +34,7 @@ static void run_wait(void *owner, struct admin_call *call, const json_t *request
     (void)owner;
     waits++;
     uint64_t timeout = (uint64_t)json_integer_value(json_object_get(request, "ms")) * MILLISECOND;
-    admin_defer(call, (struct admin_wait){once_ready, 42, timeout, "too late"});
+    admin_defer(call, (struct admin_wait){once_ready, 42, timeout, "too late", NULL});
 }
 
 static void start(void)

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "common/files/file.h"
-#include "control/database.h"
-#include "control/records.h"
+#include "common/records/database.h"
+#include "common/records/records.h"
 #include "tests/unit/common/rig.h"
 
 /* The first number that the statement gives, or -1. */
@@ -57,7 +57,7 @@ static void a_restart_goes_on_from_the_last_sequence(void **state)
         run_epoch(records, sequence);
     records_close(records);
     assert_int_equal(sequence_at_restart(), 40);
-    assert_int_equal(ask("PRAGMA user_version"), 1);
+    assert_int_equal(ask("PRAGMA user_version"), 2);
     assert_int_equal(ask("SELECT journal_mode = 'wal' FROM pragma_journal_mode"), 1);
     assert_int_equal(ask("SELECT count(*) FROM epochs WHERE cause = 'join' AND members = 3 AND "
                          "slots = 4 AND started_s = 5 AND setup_us = 6 AND length(id) = 32"),

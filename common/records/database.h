@@ -1,5 +1,5 @@
-/* Control's SQLite file. A write is one transaction, and is on the disk when it returns. One thread
- * at a time may use it. */
+/* A daemon's SQLite file. A write is one transaction, and is on the disk when it returns. One
+ * thread at a time may use it. */
 #pragma once
 
 #include "proto/roles/control/control.h"

@@ -1,8 +1,9 @@
 /* The schema and its statements. SQLite's user_version counts the migrations that have run. */
-#include "control/database.h"
+#include "common/records/database.h"
 
-#include <sqlite3.h>
 #include <stdio.h>
+
+#include "common/records/sql.h"
 
 #define BUSY_TIMEOUT_MS 1000
 
@@ -13,29 +14,53 @@ static const char *const migrations[] = {
     "CREATE TABLE epochs (sequence INTEGER NOT NULL, id BLOB NOT NULL, cause TEXT NOT NULL,"
     " members INTEGER NOT NULL, slots INTEGER NOT NULL, started_s INTEGER NOT NULL,"
     " setup_us INTEGER NOT NULL);",
+
+    "CREATE TABLE verdicts (number INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE,"
+    " time_s INTEGER NOT NULL, culprit TEXT NOT NULL, culprit_key BLOB NOT NULL,"
+    " role TEXT NOT NULL, proven INTEGER NOT NULL, charge TEXT NOT NULL, epoch INTEGER NOT NULL,"
+    " sanctioned INTEGER NOT NULL, evidence BLOB NOT NULL);"
+    "CREATE TABLE sanctions (party BLOB PRIMARY KEY, barred INTEGER NOT NULL,"
+    " until_s INTEGER NOT NULL, level INTEGER NOT NULL, verdict BLOB NOT NULL);",
 };
 
-struct database {
-    sqlite3 *sql;
-    int64_t sequence;
-};
-
-static bool execute(sqlite3 *sql, const char *statements)
+bool sql_execute(sqlite3 *sql, const char *statements)
 {
     return sqlite3_exec(sql, statements, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+sqlite3_stmt *sql_prepare(sqlite3 *sql, const char *text)
+{
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(sql, text, -1, &statement, NULL);
+    return statement;
+}
+
+bool sql_finish(sqlite3_stmt *statement)
+{
+    if (!statement)
+        return false;
+    sqlite3_step(statement);
+    return sqlite3_finalize(statement) == SQLITE_OK;
+}
+
+bool sql_fail(sqlite3 *sql, struct error *err)
+{
+    error_format(err, "%s: %s", sqlite3_db_filename(sql, "main"), sqlite3_errmsg(sql));
+    sql_execute(sql, "ROLLBACK");
+    return false;
 }
 
 static bool execute_with(sqlite3 *sql, const char *start, int64_t number)
 {
     char statement[128];
     snprintf(statement, sizeof statement, "%s %lld", start, (long long)number);
-    return execute(sql, statement);
+    return sql_execute(sql, statement);
 }
 
 static bool query(sqlite3 *sql, const char *text, int64_t *number)
 {
-    sqlite3_stmt *statement;
-    if (sqlite3_prepare_v2(sql, text, -1, &statement, NULL))
+    sqlite3_stmt *statement = sql_prepare(sql, text);
+    if (!statement)
         return false;
     *number = sqlite3_step(statement) == SQLITE_ROW ? sqlite3_column_int64(statement, 0) : 0;
     return sqlite3_finalize(statement) == SQLITE_OK;
@@ -44,8 +69,9 @@ static bool query(sqlite3 *sql, const char *text, int64_t *number)
 static bool migrate(sqlite3 *sql, int64_t version)
 {
     for (size_t i = (size_t)version; i < COUNT_OF(migrations); i++)
-        if (!execute(sql, "BEGIN") || !execute(sql, migrations[i]) ||
-            !execute_with(sql, "PRAGMA user_version =", (int64_t)i + 1) || !execute(sql, "COMMIT"))
+        if (!sql_execute(sql, "BEGIN") || !sql_execute(sql, migrations[i]) ||
+            !execute_with(sql, "PRAGMA user_version =", (int64_t)i + 1) ||
+            !sql_execute(sql, "COMMIT"))
             return false;
     return true;
 }
@@ -60,8 +86,8 @@ struct database *database_open(const char *path, bool *too_new, struct error *er
     bool known = (uint64_t)version <= COUNT_OF(migrations);
     /* The small cache keeps the daemon's memory level as the file fills. */
     if (ok && known &&
-        execute(database->sql, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                               "PRAGMA cache_size = 16") &&
+        sql_execute(database->sql, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                                   "PRAGMA cache_size = 16") &&
         migrate(database->sql, version) &&
         query(database->sql, "SELECT sequence FROM relay", &database->sequence))
         return database;
@@ -91,10 +117,7 @@ uint64_t database_sequence(const struct database *database)
 
 static bool add_epoch(sqlite3 *sql, const struct epoch_summary *epoch)
 {
-    sqlite3_stmt *insert;
-    if (sqlite3_prepare_v2(sql, "INSERT INTO epochs VALUES (?, ?, ?, ?, ?, ?, ?)", -1, &insert,
-                           NULL))
-        return false;
+    sqlite3_stmt *insert = sql_prepare(sql, "INSERT INTO epochs VALUES (?, ?, ?, ?, ?, ?, ?)");
     sqlite3_bind_int64(insert, 1, (int64_t)epoch->sequence);
     sqlite3_bind_blob(insert, 2, epoch->id, HASH_SIZE, SQLITE_STATIC);
     sqlite3_bind_text(insert, 3, epoch->cause, -1, SQLITE_STATIC);
@@ -102,21 +125,17 @@ static bool add_epoch(sqlite3 *sql, const struct epoch_summary *epoch)
     sqlite3_bind_int64(insert, 5, (int64_t)epoch->slots);
     sqlite3_bind_int64(insert, 6, (int64_t)epoch->started_s);
     sqlite3_bind_int64(insert, 7, (int64_t)epoch->setup);
-    sqlite3_step(insert);
-    return sqlite3_finalize(insert) == SQLITE_OK &&
-           execute_with(sql, "DELETE FROM epochs WHERE rowid <=",
-                        sqlite3_last_insert_rowid(sql) - DATABASE_EPOCHS_MAX);
+    return sql_finish(insert) && execute_with(sql, "DELETE FROM epochs WHERE rowid <=",
+                                              sqlite3_last_insert_rowid(sql) - DATABASE_EPOCHS_MAX);
 }
 
 bool database_write(struct database *database, uint64_t sequence, const struct epoch_summary *epoch,
                     struct error *err)
 {
     sqlite3 *sql = database->sql;
-    if (execute(sql, "BEGIN IMMEDIATE") &&
+    if (sql_execute(sql, "BEGIN IMMEDIATE") &&
         execute_with(sql, "UPDATE relay SET sequence =", (int64_t)sequence) &&
-        (!epoch || add_epoch(sql, epoch)) && execute(sql, "COMMIT"))
+        (!epoch || add_epoch(sql, epoch)) && sql_execute(sql, "COMMIT"))
         return true;
-    error_format(err, "%s: %s", sqlite3_db_filename(sql, "main"), sqlite3_errmsg(sql));
-    execute(sql, "ROLLBACK");
-    return false;
+    return sql_fail(sql, err);
 }
