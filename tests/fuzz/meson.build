@@ -13,6 +13,7 @@ fuzzers = {
   'client_packets': [client_rig],
   'config': [],
   'descriptor': [],
+  'evidence': [],
   'framing': [],
   'links': [live],
   'relay_frames': [live, own_grants],

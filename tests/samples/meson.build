@@ -1,5 +1,6 @@
 samples = declare_dependency(
-  link_with: static_library('samples', 'texts.c', 'transcript.c', dependencies: [roles, config]),
+  link_with: static_library('samples', 'evidence.c', 'texts.c', 'transcript.c',
+    dependencies: [roles, config]),
   dependencies: [roles, config])
 
 executable('print-samples', 'print_samples.c', dependencies: [samples, jansson])

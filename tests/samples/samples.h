@@ -12,6 +12,7 @@ enum {
     SAMPLE_RELAY,
     SAMPLE_GUARD,
     SAMPLE_MEMBER = SAMPLE_GUARD + 2,
+    SAMPLE_JAMMER = SAMPLE_MEMBER + 2,
     SAMPLE_PARTIES = SAMPLE_MEMBER + 3,
 };
 
@@ -26,3 +27,5 @@ extern const char sample_roster_source[], sample_client_config[], sample_guard_c
 struct roster *sample_roster(void);
 /* Of an honest epoch with all the sample roster's members. The caller clears it. */
 struct blob sample_transcript(void);
+/* A proven verdict on the jammer, or an attested one on an honest member. The caller clears it. */
+struct blob sample_evidence(bool proven);
