@@ -1,4 +1,16 @@
+parties_folder = get_option('libexecdir') / 'tutti'
+
 executable('tutti-idle', 'crowd.c', 'idle.c', 'mailbox.c', 'shared_checks.c',
   dependencies: client_lan,
   link_args: '-Wl,--wrap=identity_key_valid,--wrap=sign_verify,--wrap=knowledge_verify',
-  install: true, install_dir: get_option('libexecdir') / 'tutti')
+  install: true, install_dir: parties_folder)
+
+executable('tutti-jam-client', 'jam.c', 'jam_client.c',
+  objects: tutti_client.extract_all_objects(recursive: false), dependencies: client_libraries,
+  link_args: '-Wl,--wrap=testimony_sign,--wrap=cell_send,--wrap=cell_write_frames',
+  install: true, install_dir: parties_folder)
+
+executable('tutti-jam-guard', 'jam.c', 'jam_guard.c',
+  objects: tutti_guard.extract_all_objects(recursive: false), dependencies: common,
+  link_args: '-Wl,--wrap=testimony_sign,--wrap=message_send',
+  install: true, install_dir: parties_folder)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple, TypeVar
 
 from lab import info, lifecycle, network, process
-from lab.daemons import daemons_of, idle_members_of
+from lab.daemons import Jammer, daemons_of, idle_members_of
 from lab.provision import SECTIONS, Setting
 from lab.site import Site
 from lab.system import LabError
@@ -139,6 +139,22 @@ def steer(site: Site, args: Namespace) -> None:
         idle_members_of(site, topology).order(verb, members)
 
 
+def jam_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("host", metavar="HOST", help="c1... or g1...")
+    meaning = "sign for the flipped bits, which makes the verdict a proven one"
+    parser.add_argument("--admit", action="store_true", help=meaning)
+
+
+def jam(site: Site, args: Namespace) -> None:
+    daemons = daemons_of(site, Topology.load(site.folder)).values()
+    roles = {daemon.name: daemon.role for daemon in daemons if daemon.role in ("client", "guard")}
+    check_name(args.host, "client or guard", roles)
+    Jammer(site, args.host, args.host, roles[args.host], args.admit).take_over()
+    print(
+        f"{args.host} is a jammer. Try: tutti lab exec relay -- tutti blame list", file=sys.stderr
+    )
+
+
 def logs_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="c1..., g1..., control, dataplane or idle")
 
@@ -175,6 +191,7 @@ COMMANDS = {
     "stop": Command("end a daemon with SIGTERM", steer, daemon_arguments),
     "kill": Command("end a daemon with SIGKILL", steer, daemon_arguments),
     "start": Command("start a daemon again", steer, daemon_arguments),
+    "jam": Command("replace a client or guard with a jammer", jam, jam_arguments),
     "logs": Command("print a daemon's log", logs, logs_arguments),
     "loss": Command("drop a share of the frames on the LAN", loss, loss_arguments),
     "down": Command("remove every process, namespace and file of the lab", down, None),

@@ -42,11 +42,15 @@ class Daemon:
         path = self.file("log")
         return path.read_text(errors="replace") if path.exists() else ""
 
+    @property
+    def environment(self) -> dict[str, str]:
+        # DPDK keeps its files under RUNTIME_DIRECTORY, or else in the machine's /run.
+        run_dir = str(self.site.run_dir(self.host))
+        return self.site.environment(self.host) | {"RUNTIME_DIRECTORY": run_dir}
+
     def spawn(self, *arguments: str | Path, stdin: int = subprocess.DEVNULL) -> None:
         site, host = self.site, self.host
         command = site.inside(host, self.program, "--config", site.config(host), *arguments)
-        # DPDK keeps its files under RUNTIME_DIRECTORY, or else in the machine's /run.
-        environment = site.environment(host) | {"RUNTIME_DIRECTORY": str(site.run_dir(host))}
         with self.file("log").open("a") as log:
             child = subprocess.Popen(
                 command,
@@ -54,7 +58,7 @@ class Daemon:
                 stdout=log,
                 stderr=log,
                 cwd=site.home(host),
-                env=environment,
+                env=self.environment,
                 start_new_session=True,
             )
         self.file("pid").write_text(f"{child.pid} {process.start_time(child.pid)}\n")
@@ -91,6 +95,27 @@ class Daemon:
     def end(self, number: signal.Signals) -> None:
         if pid := self.pid:
             process.end(pid, number, lambda: self.pid == pid)
+
+
+@dataclass(frozen=True)
+class Jammer(Daemon):
+    """Takes a client's or a guard's place, with its key, its log and its process id's file."""
+
+    admit: bool
+
+    @property
+    def program(self) -> str:
+        return program(f"tutti-jam-{self.role}")
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return super().environment | {"TUTTI_JAM_ADMIT": str(int(self.admit))}
+
+    def take_over(self) -> None:
+        _ = self.program  # which must be there before the honest daemon goes
+        self.end(signal.SIGTERM)
+        self.start()
+        self.wait_until_listening()
 
 
 @dataclass(frozen=True)

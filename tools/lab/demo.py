@@ -1,4 +1,7 @@
-"""`./run demo`: traffic through a lab, and what two observers made of it. All shown is measured."""
+"""`./run demo`: traffic through a lab, what two observers made of it, and a jammer caught.
+
+All that it shows is measured.
+"""
 
 import hashlib
 import socket
@@ -13,10 +16,11 @@ from lab import process
 from lab.probe.capture import Capture, Frame, cells
 from lab.probe.handle import Lab, running
 from lab.probe.services import Services
-from lab.system import LabError
+from lab.system import LabError, program, run
 from lab.topology import WAN
 
 SENDER = "c2"
+JAMMER = "c3"
 SITE = "secret-plans.example"
 TEXT = b"Nobody on the LAN may read this. "
 FILE_SIZE = 5_000_000
@@ -95,6 +99,36 @@ def side_by_side(*columns: tuple[str, list[str]]) -> None:
         print(f"{left:{COLUMN}}{right}".rstrip())
 
 
+def tutti(lab: Lab, host: str, *words: str) -> None:
+    print(f"\n{host}$ tutti {' '.join(words)}", flush=True)
+    print(lab.run(host, "tutti", *words).stdout.rstrip())
+
+
+def catch_jammer(lab: Lab) -> None:
+    print(f"\n$ tutti lab jam {JAMMER} --admit", flush=True)
+    lab.command("jam", JAMMER, "--admit")
+    case = lab.wait_for_verdict("relay", JAMMER)["id"]
+    tutti(lab, "relay", "blame", "list")
+    tutti(lab, "relay", "blame", "show", case)
+
+    heading(f"{SENDER} has the evidence too, and anyone can check it, with no daemon")
+    lab.wait_for_verdict(SENDER, JAMMER)
+    authority = run(program("tutti"), "pubkey", lab.info["authority_key"]).strip()
+    with tempfile.TemporaryDirectory() as folder:
+        evidence = Path(folder, "evidence")
+        print(f"\n{SENDER}$ tutti blame export {case} > {evidence.name}")
+        evidence.write_text(lab.run(SENDER, "tutti", "blame", "export", case).stdout)
+        print(f"$ tutti blame verify {evidence.name} --authority {authority}", flush=True)
+        report = run(program("tutti"), "blame", "verify", evidence, "--authority", authority)
+    shown = "verified", "id", "culprit", "kind", "authority_pinned"
+    print(*(line for line in report.splitlines() if line.partition("  ")[0] in shown), sep="\n")
+
+    heading(f"Traffic flows again, without {JAMMER}")
+    lab.wait_for_status(SENDER, state="running", members=len(lab.clients) - 1)
+    tutti(lab, "relay", "member", "list")
+    ping(lab)
+
+
 def demonstrate() -> None:
     print("==> starting a lab: three clients, a relay and two guards", file=sys.stderr)
     with running(SETTINGS) as lab, Services(lab) as wan:
@@ -106,6 +140,8 @@ def demonstrate() -> None:
             ("What the destination saw", destination_view(lab, wan, outside.frames)),
             ("What an eavesdropper on the LAN saw", eavesdropper_view(lab, lan.frames)),
         )
+        heading(f"{JAMMER} jams the others' slots, hidden among them, and is found")
+        catch_jammer(lab)
     print("\nThe lab is gone. For one to explore: build/tools/tutti lab up")
 
 

@@ -18,6 +18,8 @@ BUILD_FOLDERS = {
     "tutti-dataplane": "dataplane",
     "tutti-guard": "guard",
     "tutti-idle": "tests/parties",
+    "tutti-jam-client": "tests/parties",
+    "tutti-jam-guard": "tests/parties",
     "bench-combine": "bench",
 }
 # The system's tools that the lab runs, with their Debian packages.

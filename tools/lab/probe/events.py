@@ -34,7 +34,7 @@ def counter(lab: Lab, host: str, name: str) -> int:
     return int(lab.status(host)["counters"][name])
 
 
-def settle(lab: Lab, members: int, after: int = 0) -> dict[str, Any]:
+def settle(lab: Lab, members: int, after: int = 0, timeout: float = 60) -> dict[str, Any]:
     """The relay's status, once an epoch later than `after` has that many members and its spares."""
     latest: dict[str, Any] = {}
 
@@ -45,7 +45,7 @@ def settle(lab: Lab, members: int, after: int = 0) -> dict[str, Any]:
         return whole and latest["epoch"] > after and latest["spares"] >= SPARES
 
     try:
-        wait_for(settled, f"an epoch after {after} with {members} members")
+        wait_for(settled, f"an epoch after {after} with {members} members", timeout)
     except LabError as error:
         latest.pop("counters", None)
         raise LabError(f"{error}; the relay's status is {latest}") from None

@@ -101,6 +101,17 @@ class Lab:
         """Empty if no daemon answers."""
         return dict(json.loads(self.tutti(host, "status", "--json", check=False).stdout or "{}"))
 
+    def verdicts(self, host: str) -> list[dict[str, Any]]:
+        return list(json.loads(self.tutti(host, "blame", "list", "--json").stdout))
+
+    def wait_for_verdict(self, host: str, culprit: str, timeout: float = 60) -> dict[str, Any]:
+        """The first that the host lists against that culprit."""
+        return wait_for(
+            lambda: next((v for v in self.verdicts(host) if v["culprit"] == culprit), None),
+            f"a verdict against {culprit} on {host}",
+            timeout,
+        )
+
     def wait_for_status(self, host: str, timeout: float = 60, **wanted: object) -> dict[str, Any]:
         """As wait_for_status("relay", state="running", members=3)."""
         latest: dict[str, Any] = {}
