@@ -14,7 +14,7 @@ NAMESPACES = Path("/run/netns")
 PROXY_VARIABLES = {"all_proxy", "ftp_proxy", "http_proxy", "https_proxy", "no_proxy"}
 
 # `ip netns exec` also makes a mount namespace, so the machine keeps its own resolv.conf.
-ENTER = '[ ! -e /etc/resolv.conf ] || mount --bind "$1" /etc/resolv.conf || exit; shift; exec "$@"'
+ENTER = '[ ! -e /etc/resolv.conf ] || mount -nB "$1" /etc/resolv.conf || exit; shift; exec "$@"'
 
 
 @dataclass(frozen=True)
