@@ -44,9 +44,7 @@ class Daemon:
 
     @property
     def environment(self) -> dict[str, str]:
-        # DPDK keeps its files under RUNTIME_DIRECTORY, or else in the machine's /run.
-        run_dir = str(self.site.run_dir(self.host))
-        return self.site.environment(self.host) | {"RUNTIME_DIRECTORY": run_dir}
+        return self.site.environment(self.host)
 
     def spawn(self, *arguments: str | Path, stdin: int = subprocess.DEVNULL) -> None:
         site, host = self.site, self.host
@@ -86,9 +84,8 @@ class Daemon:
 
     def status(self) -> dict[str, Any]:
         """What `tutti status` says on its host."""
-        environment = self.site.environment(self.host)
         try:
-            return dict(json.loads(run(program("tutti"), "status", "--json", env=environment)))
+            return dict(json.loads(run(program("tutti"), "status", "--json", env=self.environment)))
         except LabError as error:
             return {"state": "silent", "reason": str(error)}
 

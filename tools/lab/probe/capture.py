@@ -4,7 +4,6 @@ import socket
 import struct
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple, Self
 
@@ -13,10 +12,8 @@ from lab.system import LabError
 from lab.topology import DATA_PORT
 
 ETH_P_ALL = 3
-SO_RCVBUFFORCE = 33
 SOL_PACKET = 263
 PACKET_STATISTICS = 6
-BUFFER = 1_000_000_000  # a limit: the kernel takes only what the frames need
 
 ETHERNET_SIZE = 14
 UDP_SIZE = 8
@@ -95,10 +92,11 @@ class Capture:
         # A packet socket with no protocol hears nothing until it is bound.
         protocol = 0 if interface else socket.htons(ETH_P_ALL)
         self._socket = lab.socket(host, socket.SOCK_RAW, socket.AF_PACKET, protocol)
-        self._socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, BUFFER)
-        self._socket.setblocking(False)
+        self._socket.settimeout(60)
         if interface:
             self._socket.bind((interface, ETH_P_ALL))
+        self._receive()  # its buffer was small at first, and may have overflowed
+        self.frames.clear()
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
@@ -106,16 +104,19 @@ class Capture:
             if failure is None:
                 self.read()
 
-    def read(self) -> list[Frame]:
-        """Takes in what has come up to now, and returns all frames so far."""
+    def _receive(self) -> int:
+        """Takes in what has come up to now, and returns how many frames found no room."""
         statistics = self._socket.getsockopt(SOL_PACKET, PACKET_STATISTICS, 8)
-        waiting, dropped = struct.unpack("II", statistics)
-        if dropped:
-            raise LabError(f"the capture missed {dropped} frames")
-        with suppress(BlockingIOError):
-            for _ in range(waiting):
-                data, (interface, _, direction, *_) = self._socket.recvfrom(65536)
-                self.frames.append(Frame(interface, direction != socket.PACKET_OUTGOING, data))
+        came, missed = struct.unpack("II", statistics)
+        for _ in range(came - missed):
+            data, (interface, _, direction, *_) = self._socket.recvfrom(65536)
+            self.frames.append(Frame(interface, direction != socket.PACKET_OUTGOING, data))
+        return int(missed)
+
+    def read(self) -> list[Frame]:
+        """All frames up to now."""
+        if missed := self._receive():
+            raise LabError(f"the capture missed {missed} frames")
         return self.frames
 
 

@@ -14,11 +14,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lab import process
-from lab.site import NAMESPACES
+from lab.daemons import daemons_of
+from lab.site import NAMESPACES, Site
 from lab.system import LabError, program, wait_for
+from lab.topology import Topology
 
 CLONE_NEWNET = 0x40000000
 SO_RCVBUFFORCE = 33
+RECEIVE_BUFFER = 1_000_000_000  # a limit: the kernel takes only what the packets need
 COMMAND_TIMEOUT = 300
 
 T = TypeVar("T")
@@ -128,8 +131,9 @@ class Lab:
         return latest
 
     def pid(self, daemon: str) -> int | None:
-        pid: int | None = self.refresh()["daemons"][daemon]["pid"]
-        return pid
+        """Read without the CLI, whose start would draw out a short freeze on a busy machine."""
+        site = Site(self.name)
+        return daemons_of(site, Topology.load(site.folder))[daemon].pid
 
     def signal(self, daemon: str, number: signal.Signals) -> None:
         if not (pid := self.pid(daemon)):
@@ -141,7 +145,7 @@ class Lab:
         """The daemon runs no instruction while the block lasts."""
         self.signal(daemon, signal.SIGSTOP)
         try:
-            threads = Path(f"/proc/{self.info['daemons'][daemon]['pid']}/task")
+            threads = Path(f"/proc/{self.pid(daemon)}/task")
             wait_for(
                 lambda: all(") T " in stat.read_text() for stat in threads.glob("*/stat")),
                 f"{daemon} to freeze",
@@ -174,8 +178,8 @@ class Lab:
     ) -> socket.socket:
         """A socket of that host, for use in this process."""
         opened = self.inside(host, lambda: socket.socket(family, kind, protocol))
-        if kind == socket.SOCK_DGRAM:  # so that a busy machine does not pass for a lossy one
-            opened.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 16_000_000)
+        if kind != socket.SOCK_STREAM:  # so that a busy machine does not pass for a lossy one
+            opened.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, RECEIVE_BUFFER)
         return opened
 
 
