@@ -201,6 +201,7 @@ static void spoiled_tag(uint64_t seed)
     world_require(world, node_counter(world->control, "complaints") > 0);
     world_require(world, victim->client->instance == instance && victim->app.resets == 0);
     world_require(world, attack_member_status(victim).strikes == 0);
+    world_require(world, !victim->sanction.excluded && !victim->sanction.until_s);
     attack_require_unharmed(&world->clients[1]);
     attack_require_unharmed(&world->clients[2]);
     attack_end(world);
@@ -237,9 +238,10 @@ static void checkpoint_other(uint64_t seed)
     world->hooks.context = &world->control->identity;
     attack_await_note(&world->clients[0], "has signed for another log");
     world->hooks.message = NULL;
-    world_require(world, world->clients[0].client->current->silent);
-    world_run(world, 10 * MILLISECOND);
-    world_require(world, node_counter(world->control, "complaints") > 0);
+    uint64_t cells = node_counter(&world->clients[0], "cells");
+    world_run(world, 2 * SECOND);
+    world_require(world, strcmp(node_client_status(&world->clients[0]).state, "halted") == 0);
+    world_require(world, node_counter(&world->clients[0], "cells") == cells);
     attack_end(world);
 }
 

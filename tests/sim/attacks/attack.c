@@ -119,6 +119,7 @@ void attack_require_unharmed(struct node *client)
     world_require(client->world, node_counter(client, "alarms") == 0);
     world_require(client->world, client->app.resets == 0);
     world_require(client->world, attack_member_status(client).strikes == 0);
+    world_require(client->world, !client->sanction.excluded && !client->sanction.until_s);
 }
 
 static void await_next_epoch(struct world *world)

@@ -31,7 +31,7 @@ void attack_end(struct world *world);
 bool attack_noted(const struct node *node, const char *text);
 void attack_forget_notes(void);
 void attack_await_note(struct node *node, const char *text);
-/* Requires that a client never raised an alarm, lost its persona, or was thrown out. */
+/* Requires that a client never raised an alarm, lost its persona, or was thrown out or blamed. */
 void attack_require_unharmed(struct node *client);
 
 /* A planned change of epoch, to its end. */

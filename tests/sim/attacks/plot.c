@@ -5,21 +5,14 @@
 /* Above any that the true control gives. */
 #define FIRST_NUMBER (UINT64_C(1) << 40)
 
-static struct node *node_with(struct node *nodes, const struct roster_entry *entry)
-{
-    while (memcmp(nodes->identity.key, entry->key, KEY_SIZE) != 0)
-        nodes++;
-    return nodes;
-}
-
 struct node *plot_guard(struct world *world, size_t place)
 {
-    return node_with(world->guards, &world->roster->guards.entries[place]);
+    return world_find(world, world->roster->guards.entries[place].key);
 }
 
 struct node *plot_member(struct world *world, size_t place)
 {
-    return node_with(world->clients, &world->roster->members.entries[place]);
+    return world_find(world, world->roster->members.entries[place].key);
 }
 
 struct plot *plot_new(struct world *world)

@@ -2,7 +2,7 @@
  * get, and watches for the reply. Void epochs may lie between that one and the next real one. */
 #include "tests/sim/attacks/attack.h"
 
-#define OTHER_LOG "it follows another log"
+#define OTHER_HASH "the relay names another log than it sent here"
 
 enum lie {
     LATE,       /* none: the others get the tail when they ask */
@@ -155,14 +155,14 @@ static bool bait_taken(struct world *world)
 static const char *alarm_for(const struct tail *tail, const struct node *client)
 {
     if (tail->lie == WRONG_HASH)
-        return OTHER_LOG;
+        return OTHER_HASH;
     if (tail->lie == TWO_ENDS || tail->lie == CUT_ASIDE)
         return "a wrong aggregate";
     if (tail->lie == LATE || !is_deceived(tail, client))
         return NULL;
     if (tail->lie == WITHHELD)
         return tail->patient ? "withholds the end of the old log" : "thrown out";
-    return tail->lie == CHANGED ? OTHER_LOG : "an epoch went on without it";
+    return tail->lie == CHANGED ? OTHER_HASH : "an epoch went on without it";
 }
 
 static void mount(uint64_t seed, enum lie lie)
@@ -190,7 +190,7 @@ static void mount(uint64_t seed, enum lie lie)
         .message = wait_for_stalled, .frame = steer, .after_step = watch_bait, .context = &tail};
     attack_send_one(tail.bait.victim);
     world_run_until(world, tail_begun, PATIENCE, "the packet");
-    for (uint64_t sequence = tail.old; sequence < tail.next; sequence++) {
+    while (world->dataplane->relay->current->sequence < tail.next) {
         world_require(world, !tail.bait.taken);
         attack_switch(world);
     }
@@ -265,7 +265,7 @@ static void false_continuing(uint64_t seed)
     node_start(newcomer);
     world->dataplane->dishonest = true;
     world->hooks = (struct world_hooks){.frame = claim_continuing, .context = newcomer};
-    attack_await_note(newcomer, OTHER_LOG);
+    attack_await_note(newcomer, "it follows another log");
     world->hooks.frame = NULL;
     attack_recover(world);
     world_require(world, node_client_status(&world->clients[0]).anonymity_set == 3);

@@ -40,6 +40,7 @@ static void test_header(void **state)
     assert_true(header.type == FRAME_DATA && header.member == place.member &&
                 header.epoch == place.epoch && header.round == place.round &&
                 header.part == 0x0d0e);
+    assert_true(REPAIR_COMPLAINT == 0x40000000 && ENTRY_ACK == 3 && ENTRY_DAMAGE == 5);
     assert_false(frame_parse(&header, frame, FRAME_HEADER_SIZE - 1));
     assert_false(frame_parse(&header, frame, FRAME_MAX + 1));
     frame[0] = 2;
