@@ -49,17 +49,27 @@ void outbox_rewind(struct exchange *exchange, uint32_t position)
     exchange->sent = exchange->released = position;
 }
 
+static uint64_t state_after(union exchange_state state, bool restart, bool open)
+{
+    state.generation += restart;
+    state.open = open;
+    return state.word;
+}
+
+/* Never a second try, which would show that a packet was just queued. That is the only cause for
+ * the exchange to fail, and then an addition does what is left without touching `written`. */
 bool outbox_restart(struct exchange *exchange, bool forced, bool open, uint64_t now)
 {
-    union exchange_state seen = {exchange->state}, next;
-    bool restart;
-    do {
-        restart = forced | ((seen.written == exchange->sent) & (exchange->live_until <= now));
-        next = seen;
-        next.generation += restart;
-        next.open = open;
-    } while (!atomic_compare_exchange_strong(&exchange->state, &seen.word, next.word));
-    exchange->sent = exchange->released =
-        (uint32_t)ct_select(ct_mask_equal(restart, 1), next.written, exchange->sent);
-    return restart;
+    union exchange_state seen = {exchange->state};
+    bool idle = (seen.written == exchange->sent) & (exchange->live_until <= now);
+    uint64_t expected = seen.word, wanted = state_after(seen, forced | idle, open);
+    uint64_t done =
+        ct_mask_equal(atomic_compare_exchange_strong(&exchange->state, &expected, wanted), 1);
+    uint64_t rest = (state_after(seen, forced, open) - seen.word) & ~done;
+    union exchange_state later = {atomic_fetch_add(&exchange->state, rest)};
+
+    uint64_t restart = ct_mask_equal(forced | (idle & done), 1);
+    uint64_t written = ct_select(done, seen.written, later.written);
+    exchange->sent = exchange->released = (uint32_t)ct_select(restart, written, exchange->sent);
+    return restart & 1;
 }
