@@ -16,6 +16,10 @@ static inline uint64_t ct_mask_equal(uint64_t a, uint64_t b)
     return ct_opaque((difference | (0 - difference)) >> 63) - 1;
 }
 
+/* Marks an outcome that follows from secrets, but that others get to see anyway: only then may code
+ * branch on it. It returns its argument. The test under Valgrind takes its place. */
+bool ct_public(bool outcome);
+
 static inline uint64_t ct_select(uint64_t mask, uint64_t when_set, uint64_t when_clear)
 {
     return (when_set & mask) | (when_clear & ~mask);

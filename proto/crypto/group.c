@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "proto/base/mem.h"
+#include "proto/crypto/ct.h"
 #include "proto/crypto/curve.h"
 
 const uint8_t group_base[POINT_SIZE] = {
@@ -51,5 +52,5 @@ bool group_mul(uint8_t out[POINT_SIZE], const uint8_t secret[SCALAR_SIZE],
     bool valid = encoded_mul(out, &scalar, point);
     mem_wipe(&scalar, sizeof scalar);
     /* A secret that was wiped gives the identity, which everyone knows. */
-    return valid && !sodium_is_zero(out, POINT_SIZE);
+    return valid && ct_public(!sodium_is_zero(out, POINT_SIZE));
 }

@@ -19,6 +19,21 @@ tutti_sim = executable('tutti-sim', 'churn.c', 'main.c', 'network.c', 'successio
   attack_sources,
   link_args: attack_wraps, dependencies: sim)
 
+if have_valgrind
+  constant_time_wraps = []
+  foreach name : ['ballot_make', 'client_receive_frame', 'ct_public', 'offer_take',
+                  'rules_write_reveal', 'witness_answer', 'xor_into_masked']
+    constant_time_wraps += '-Wl,--wrap=' + name
+  endforeach
+  constant_time = ['--quiet', '--read-inline-info=no', libdecaf_suppressions,
+    '--suppressions=' + meson.current_source_dir() / 'outbox.supp',
+    executable('client-constant-time', 'constant_time.c', 'blame/cheat.c',
+      link_args: constant_time_wraps, dependencies: sim)]
+  test('client_constant_time', valgrind, args: constant_time, suite: 'constant-time', timeout: 900)
+  test('client_planted_branch', valgrind, args: constant_time + ['planted'],
+    suite: 'constant-time', timeout: 900)
+endif
+
 # How many seeds each scenario gets: under the sanitizers, in every run, and in a full run.
 sim_seeds = {
   'loss': [3, 60, 2000],

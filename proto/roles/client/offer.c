@@ -49,7 +49,8 @@ static bool find_slot(struct client_epoch *epoch, const struct session *session,
     good &= group_mul(point, session->shuffle.secret, descriptor->record->relay_point.data);
     keys_slot(&epoch->slot_keys, point, epoch->id);
     mem_wipe(point, sizeof point);
-    return (good && found == 1) || error_set(err, "its shuffle lacks this client's pseudonym");
+    return (good && ct_public(found == 1)) ||
+           error_set(err, "its shuffle lacks this client's pseudonym");
 }
 
 static bool derive_shared(struct client_epoch *epoch, struct client_session *held,

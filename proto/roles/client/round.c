@@ -27,7 +27,7 @@ static const struct past_round *confirm(struct client *client, struct client_epo
     if (epoch->silent || round < epoch->pipeline)
         return NULL;
     const struct past_round *past = epoch_past(epoch, round - epoch->pipeline);
-    if (aggregate != past->aggregate) {
+    if (ct_public(aggregate != past->aggregate)) {
         client_alarm(client,
                      "a wrong aggregate in epoch %" PRIu64
                      ": the relay told members different things, or one spoiled its tag",

@@ -23,13 +23,9 @@ foreach name : ['aes', 'base', 'forgery', 'group', 'hash', 'random', 'shuffle', 
     suite: 'unit', timeout: unit_timeout)
 endforeach
 
-# Valgrind runs no sanitized program, and before 3.20 it cannot read clang's debug information.
-valgrind = find_program('valgrind', required: false,
-  version: cc.get_id() == 'clang' ? '>= 3.20' : '>= 3')
-if valgrind.found() and get_option('b_sanitize') == 'none'
+if have_valgrind
   test('crypto_constant_time', valgrind,
-    args: ['--quiet', '--error-exitcode=1',
-      '--suppressions=' + meson.current_source_dir() / 'libdecaf.supp',
+    args: ['--quiet', '--error-exitcode=1', libdecaf_suppressions,
       executable('test_constant_time', 'test_constant_time.c', dependencies: crypto_unit)],
-    suite: 'unit', timeout: unit_timeout)
+    suite: 'constant-time', timeout: unit_timeout)
 endif

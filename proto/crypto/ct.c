@@ -1,0 +1,6 @@
+#include "proto/crypto/ct.h"
+
+bool ct_public(bool outcome)
+{
+    return outcome;
+}
