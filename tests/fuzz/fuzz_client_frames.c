@@ -32,6 +32,7 @@ void fuzz_start(void)
     fuzz_seed((uint8_t[]){BODY, [9] = POLL_CHECKPOINT, 0, ENTRY_ACK, 0, 2, 0, 1}, 16);
     fuzz_seed((uint8_t[91]){BODY, [11] = ENTRY_START, 0, 77}, 91);
     fuzz_seed((uint8_t[64]){ENTRIES, 7, ENTRY_GRANT, 0, 4, 0, 1, 16, 0, ENTRY_PACKET, 0, 52}, 64);
+    fuzz_seed((uint8_t[14]){ENTRIES, 12, ENTRY_DAMAGE, 0, 9, 0, 1, 1, [13] = 40}, 14);
     fuzz_seed((uint8_t[]){REMIND, 0, 0xff, 0xff, 0xff, 0xff}, 6);
 }
 
@@ -129,6 +130,7 @@ void fuzz_input(const uint8_t *bytes, size_t len)
     /* It would else send nothing more after the first malformed round, or wait for its frames. */
     struct client_epoch *epoch = client->current;
     epoch->silent = false;
+    client->presence = STAYING;
     for (size_t i = 0; i < epoch->pipeline; i++) {
         epoch->arrivals[i].polled = false;
         epoch->arrivals[i].held = 0;

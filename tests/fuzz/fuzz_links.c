@@ -3,6 +3,7 @@
  * is new, and then messages, each after its length. The seeds are a true run's messages. */
 #include "proto/base/bytes.h"
 #include "tests/fuzz/live.h"
+#include "tests/sim/attacks/attack.h"
 #include "tests/sim/inner.h"
 
 #define INPUT_MAX 8192
@@ -40,6 +41,24 @@ static bool record(struct world *recorded, struct node *from, struct node *to, P
     return true;
 }
 
+/* The last client jams a request, and then the second spoils a tag, so that blame runs. */
+static bool jam(struct world *jammed, struct node *from, struct node *to, uint8_t *frame,
+                size_t *len)
+{
+    (void)to;
+    const struct client_epoch *victim = jammed->clients[0].client->current;
+    if (from == &jammed->clients[2] && jammed->control->verdicts == 0)
+        cell_tamper(from, frame, *len, victim->members * AGREEMENT_TAG_SIZE + victim->slot, 1);
+    if (from == &jammed->clients[1] && jammed->control->verdicts == 1)
+        cell_tamper(from, frame, *len, victim->place * AGREEMENT_TAG_SIZE, 1);
+    return true;
+}
+
+static bool both_blamed(struct world *jammed)
+{
+    return jammed->control->verdicts >= 2;
+}
+
 void fuzz_start(void)
 {
     static uint8_t bytes[ROLE_CLIENT + 1][ROLE_CLIENT + 1][INPUT_MAX];
@@ -48,11 +67,12 @@ void fuzz_start(void)
         for (size_t from = 0; from <= ROLE_CLIENT; from++)
             stories[to][from] = writer_of(bytes[to][from], INPUT_MAX);
     world = live_begin((struct world_hooks){.message = record, .context = stories});
+    world->hooks.frame = jam;
+    world_run_until(world, both_blamed, PATIENCE, "two verdicts");
     fuzz_require(control_load_roster(world->control->control, world_next_roster(world, 3, 2),
                                      world_moment(world), NULL));
     client_leave(world->clients[0].client, world_moment(world));
-    node_kill(&world->clients[1]);
-    world_run(world, 1200 * MILLISECOND);
+    world_run(world, 200 * MILLISECOND);
     for (size_t to = 0; to <= ROLE_CLIENT; to++)
         for (size_t from = 0; from <= ROLE_CLIENT; from++)
             if (stories[to][from].len)

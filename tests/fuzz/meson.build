@@ -15,7 +15,7 @@ fuzzers = {
   'descriptor': [],
   'evidence': [],
   'framing': [],
-  'links': [live],
+  'links': [live, declare_dependency(sources: '../sim/attacks/attack.c')],
   'relay_frames': [live, own_grants],
   'roster': [],
   'roster_source': [],
