@@ -42,7 +42,7 @@ static void finish_shuffle(struct plot *plot, size_t cheat, const char *reason)
         plot_require_refusal(plot, false, reason ? reason : "nothing");
     for (size_t i = 0; i < plot->steps; i++) {
         if (i != cheat && reason)
-            plot_require_refusal(plot, plot_check(plot, i), reason);
+            plot_require_refusal(plot, plot_check(plot, i), stepped ? reason : "step");
         else if (i != cheat)
             world_require(plot->world, plot_check(plot, i));
     }
