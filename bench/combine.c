@@ -39,7 +39,7 @@ struct samples {
     double gbps[ROUNDS], floor_gbps[ROUNDS], ratio[ROUNDS];
 };
 
-static const struct poller_work *work;
+static struct poller_work *work;
 static struct floor_step floor_steps[POLLER_DRAIN_MAX];
 static size_t floor_step_count;
 static uint8_t sweep[SWEEP_SIZE];

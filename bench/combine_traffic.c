@@ -181,7 +181,7 @@ static void wake_steward(void *owner)
     (void)owner;
 }
 
-const struct poller_work *traffic_open(uint64_t buffer_budget)
+struct poller_work *traffic_open(uint64_t buffer_budget)
 {
     struct error err;
     if (!crypto_init(&err) || !eal_start(&(struct eal_options){0}, &err))

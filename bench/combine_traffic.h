@@ -21,7 +21,7 @@ struct arrivals {
 };
 
 /* Returns the data plane under test. */
-const struct poller_work *traffic_open(uint64_t buffer_budget);
+struct poller_work *traffic_open(uint64_t buffer_budget);
 /* Tapes this many turns. */
 void traffic_record(size_t turns, bool uploading);
 /* Plays the tape up to the next turn, for the caller to take. NULL at its end. */

@@ -162,11 +162,12 @@ void gateway_counters(const struct gateway *gateway, struct counter_set sets[GAT
 }
 
 /* The UDP checksum is not read: a cell's GMAC covers the same bytes. */
-void gateway_from_lan(struct gateway *gateway, const uint8_t *frame, size_t len, uint64_t now)
+bool gateway_from_lan(struct gateway *gateway, const uint8_t *frame, size_t len, bool lasting,
+                      uint64_t now)
 {
     struct ipv4 packet;
     if (!interface_receive(&gateway->lan, frame, len, now, &packet))
-        return;
+        return false;
     const uint8_t *udp = packet.bytes + IPV4_HEADER;
     size_t udp_len = packet.len - IPV4_HEADER;
     uint16_t port = relay_port(gateway->relay);
@@ -183,8 +184,12 @@ void gateway_from_lan(struct gateway *gateway, const uint8_t *frame, size_t len,
         memcpy(from.opaque + PEER_PORT_AT, udp + UDP_SOURCE_AT, 2);
         memcpy(from.opaque + PEER_ADDRESS_AT, packet.bytes + IPV4_SOURCE_AT, 4);
         gateway->now = now;
+        if (lasting)
+            return relay_receive_lasting(gateway->relay, udp + UDP_HEADER, udp_len - UDP_HEADER,
+                                         &from, now);
         relay_receive(gateway->relay, udp + UDP_HEADER, udp_len - UDP_HEADER, &from, now);
     }
+    return false;
 }
 
 void gateway_from_wan(struct gateway *gateway, const uint8_t *frame, size_t len, uint64_t now)

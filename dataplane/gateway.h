@@ -26,7 +26,9 @@ struct relay *gateway_relay(struct gateway *gateway);
 /* The relay's own are not among them. */
 void gateway_counters(const struct gateway *gateway, struct counter_set sets[GATEWAY_COUNTER_SETS]);
 
-void gateway_from_lan(struct gateway *gateway, const uint8_t *frame, size_t len, uint64_t now);
+/* With `lasting`, returns whether the frame must stay in place: see relay_receive_lasting(). */
+bool gateway_from_lan(struct gateway *gateway, const uint8_t *frame, size_t len, bool lasting,
+                      uint64_t now);
 void gateway_from_wan(struct gateway *gateway, const uint8_t *frame, size_t len, uint64_t now);
 /* Call once the frames that wait have been received. Returns when next to be called, or NEVER. */
 uint64_t gateway_tick(struct gateway *gateway, uint64_t now);

@@ -19,25 +19,60 @@ struct poller {
     atomic_bool stopping;
 };
 
-typedef void stage(struct gateway *gateway, const uint8_t *frame, size_t len, uint64_t now);
+/* Returns whether the frame is held. */
+typedef bool stage(struct poller_work *work, struct rte_mbuf *frame, uint64_t now);
+
+static inline bool from_lan(struct poller_work *work, struct rte_mbuf *frame, uint64_t now)
+{
+    struct held_frames *held = &work->held;
+    /* A plain buffer of the one pool can go back later without being read again, cold. */
+    if (!held->pool)
+        held->pool = frame->pool;
+    bool lasting = held->count - held->released < PORT_HELD_MAX && frame->pool == held->pool &&
+                   RTE_MBUF_DIRECT(frame) && frame->nb_segs == 1 &&
+                   rte_mbuf_refcnt_read(frame) == 1;
+    bool kept = gateway_from_lan(work->gateway, rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len,
+                                 lasting, now);
+    if (kept)
+        held->frames[held->count++ % PORT_HELD_MAX] = frame;
+    return kept;
+}
+
+static inline bool from_wan(struct poller_work *work, struct rte_mbuf *frame, uint64_t now)
+{
+    gateway_from_wan(work->gateway, rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, now);
+    return false;
+}
+
+static void release(struct held_frames *held, uint64_t total)
+{
+    while (held->released < total) {
+        size_t first = held->released % PORT_HELD_MAX;
+        size_t count = MIN(total - held->released, PORT_HELD_MAX - first);
+        rte_mempool_put_bulk(held->pool, (void **)held->frames + first, (unsigned)count);
+        held->released += count;
+    }
+}
 
 /* Each frame is fetched while the one before it is worked on. */
-static inline void take_burst(const struct poller_work *work, stage *receive,
-                              struct rte_mbuf **frames, size_t count)
+static inline void take_burst(struct poller_work *work, stage *receive, struct rte_mbuf **frames,
+                              size_t count)
 {
     for (size_t i = 0; i < count; i++)
         mem_prefetch(frames[i], sizeof *frames[i]);
     uint64_t now = work->clock();
+    unsigned spent = 0;
     for (size_t i = 0; i < count; i++) {
         if (i + 1 < count)
             mem_prefetch(rte_pktmbuf_mtod(frames[i + 1], void *), frames[i + 1]->data_len);
-        receive(work->gateway, rte_pktmbuf_mtod(frames[i], uint8_t *), frames[i]->data_len, now);
+        if (!receive(work, frames[i], now))
+            frames[spent++] = frames[i];
     }
-    rte_pktmbuf_free_bulk(frames, (unsigned)count);
+    rte_pktmbuf_free_bulk(frames, spent);
 }
 
 /* False if frames may be left. */
-static inline bool drain(const struct poller_work *work, enum side side, stage *receive)
+static inline bool drain(struct poller_work *work, enum side side, stage *receive)
 {
     struct rte_mbuf *frames[PORT_BURST];
     for (size_t total = 0, count; total < POLLER_DRAIN_MAX; total += count) {
@@ -49,13 +84,14 @@ static inline bool drain(const struct poller_work *work, enum side side, stage *
     return false;
 }
 
-uint64_t poller_turn(const struct poller_work *work)
+uint64_t poller_turn(struct poller_work *work)
 {
-    bool drained = drain(work, SIDE_WAN, gateway_from_wan);
-    drained &= drain(work, SIDE_LAN, gateway_from_lan);
+    bool drained = drain(work, SIDE_WAN, from_wan);
+    drained &= drain(work, SIDE_LAN, from_lan);
     uint64_t next = gateway_tick(work->gateway, work->clock());
     port_flush(work->ports[SIDE_LAN]);
     port_flush(work->ports[SIDE_WAN]);
+    release(&work->held, relay_frames_done(gateway_relay(work->gateway)));
     return drained ? next : 0;
 }
 
@@ -72,6 +108,7 @@ static void *run(void *argument)
         if (next > now)
             sleeper_sleep(poller->sleeper, next - now);
     }
+    release(&poller->work.held, poller->work.held.count);
     rte_thread_unregister();
     return NULL;
 }

@@ -8,14 +8,23 @@
 /* Frames from one port between two ticks: all that a round brings, but an end to a flood. */
 #define POLLER_DRAIN_MAX 2048
 
+/* Cells stay in their buffers for as long as blame might need them, oldest first. Both counts only
+ * rise. Past the bound, the relay copies. */
+struct held_frames {
+    uint64_t count, released;
+    struct rte_mempool *pool;
+    struct rte_mbuf *frames[PORT_HELD_MAX];
+};
+
 struct poller_work {
     struct port *ports[SIDES];
     struct gateway *gateway;
     uint64_t (*clock)(void);
+    struct held_frames held;
 };
 
 /* One turn of the loop. Returns when the next is due if no frame comes, or NEVER. */
-uint64_t poller_turn(const struct poller_work *work);
+uint64_t poller_turn(struct poller_work *work);
 
 struct poller;
 

@@ -114,7 +114,8 @@ static bool make_pool(struct port *port, struct error *err)
 {
     char name[RTE_MEMPOOL_NAMESIZE];
     snprintf(name, sizeof name, "port%u", port->id);
-    port->pool = rte_pktmbuf_pool_create(name, POOL_SIZE, POOL_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
+    unsigned size = POOL_SIZE + (port->side == SIDE_LAN ? PORT_HELD_MAX : 0);
+    port->pool = rte_pktmbuf_pool_create(name, size, POOL_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
                                          rte_eth_dev_socket_id(port->id));
     return check(port->pool ? 0 : -rte_errno, "get its buffers", err);
 }

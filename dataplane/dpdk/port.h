@@ -10,6 +10,7 @@
 #define PORT_BURST 32
 #define PORT_RECEIVE_RING 4096 /* or as near as the driver allows; af_xdp always has 2,048 */
 #define PORT_TRANSMIT_RING 2048
+#define PORT_HELD_MAX 4096            /* frames from the LAN that may be kept beyond their turn */
 #define PORT_STALL (10 * MILLISECOND) /* after which a transmit ring counts as stuck */
 
 struct port;

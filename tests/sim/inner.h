@@ -58,6 +58,8 @@ void links_free(struct world *world);
 
 /* lan.c */
 void lan_attach(struct node *node);
+/* Frees the frames that the data plane holds, until `total` have been. */
+void lan_release(struct node *node, uint64_t total);
 void lan_deliver(struct node *node, const struct event *event);
 
 /* app.c */

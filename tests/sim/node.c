@@ -192,6 +192,8 @@ void node_kill(struct node *node)
     control_free(node->control);
     steward_free(node->steward);
     relay_free(node->relay);
+    lan_release(node, NEVER);
+    node->frames_held = node->frames_released = 0;
     guard_free(node->guard);
     client_free(node->client);
     node->control = NULL;

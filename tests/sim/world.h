@@ -50,6 +50,8 @@ struct node {
     struct control_records records;
     struct relay *relay;
     struct relay_io relay_io;
+    struct blob held[16];
+    uint64_t frames_held, frames_released;
     struct steward *steward;
     struct steward_io steward_io;
     struct guard *guard;

@@ -29,8 +29,13 @@ static struct damage *claim(struct ring *ring, const struct relay_epoch *epoch, 
 static void copy_cells(struct damage *damage, const struct relay_epoch *epoch,
                        const struct round *round, size_t at, size_t len)
 {
-    for (size_t i = 0; i < epoch->member_count; i++, damage->len += len)
-        memcpy(damage->copies + damage->len, round_cell(round, i) + at, len);
+    for (size_t i = 0; i < epoch->member_count; i++) {
+        for (size_t from = at, step; from < at + len; from += step, damage->len += step) {
+            step = MIN(at + len - from, CELL_PART_SIZE - from % CELL_PART_SIZE);
+            memcpy(damage->copies + damage->len,
+                   *round_part(round, i, from / CELL_PART_SIZE) + from % CELL_PART_SIZE, step);
+        }
+    }
     memcpy(damage->log_hash, round->log_hash, HASH_SIZE);
 }
 
@@ -88,4 +93,13 @@ void damage_watch(struct relay *relay, uint64_t mute_sequence, size_t mute_slot)
         epoch->slots[mute_slot].muted = true;
         epoch->slots[mute_slot].demand = epoch->slots[mute_slot].warm_until = 0;
     }
+}
+
+uint64_t relay_frames_done(const struct relay *relay)
+{
+    const struct relay_epoch *epoch = relay->current;
+    if (!epoch || !epoch->polled)
+        return relay->frames_kept;
+    uint64_t held = MIN(epoch->polled, 2 * (uint64_t)epoch->channel.pipeline);
+    return epoch_round(epoch, epoch->polled - held)->kept_before;
 }

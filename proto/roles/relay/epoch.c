@@ -37,15 +37,13 @@ static bool derive_keys(struct relay_epoch *epoch, const struct descriptor *desc
     return good;
 }
 
-/* Touched here, so that the polling core takes no page fault. */
 static void allocate_cells(struct relay_epoch *epoch)
 {
-    size_t rounds = 2 * (size_t)epoch->channel.pipeline;
     size_t cell = epoch->member_count * AGREEMENT_TAG_SIZE + epoch->slot_count + epoch->data_budget;
-    size_t each = epoch->member_count * ROUND_UP(cell, 64);
-    epoch->cells = mem_new_secret(rounds, each);
-    for (size_t i = 0; i < rounds; i++)
-        epoch->rounds[i].cells = epoch->cells + i * each;
+    for (size_t i = 0; i < 2 * (size_t)epoch->channel.pipeline; i++) {
+        epoch->rounds[i].parts = mem_new(epoch->member_count * cell_parts(cell), sizeof(uint8_t *));
+        epoch->rounds[i].copies = mem_new(epoch->member_count, cell);
+    }
 }
 
 static struct relay_epoch *allocate(const struct descriptor *descriptor, struct roster *roster,
@@ -109,8 +107,11 @@ void relay_epoch_free(struct relay_epoch *epoch)
         supply_clear(&epoch->pads[stream]);
     mem_free_secret(epoch->members);
     mem_free_secret(epoch->slots);
+    for (size_t i = 0; i < 2 * (size_t)epoch->channel.pipeline; i++) {
+        free(epoch->rounds[i].parts);
+        free(epoch->rounds[i].copies);
+    }
     mem_free_secret(epoch->rounds);
-    mem_free_secret(epoch->cells);
     free(epoch->identities);
     free(epoch->instances);
     roster_release(epoch->roster);

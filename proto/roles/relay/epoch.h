@@ -48,7 +48,10 @@ struct round {
     uint32_t received[MEMBERS_MAX]; /* a bit for each part */
     size_t missing;                 /* members */
     uint64_t polled_at, half_in_at;
-    uint8_t *cells; /* each member's, for blame */
+    /* For blame: where each member's parts are, in the host's frames or else in `copies`. */
+    const uint8_t **parts;
+    uint8_t *copies;
+    uint64_t kept_before; /* the host's frames up to here are of earlier rounds */
     uint8_t log_hash[HASH_SIZE];
 
     /* This round's share of the log, kept for repair. */
@@ -91,16 +94,15 @@ struct relay_epoch {
     size_t grants_open;     /* not yet decoded */
     size_t first_slot;      /* takes turns, for fairness */
     struct subject damaged; /* for the next poll to name, unless its field is 0 */
-    uint8_t *cells;
 };
 
 struct relay_epoch *relay_epoch_new(const Pb__Install *install, struct roster *roster,
                                     const struct relay_settings *settings, struct error *err);
 void relay_epoch_free(struct relay_epoch *epoch);
 
-static inline uint8_t *round_cell(const struct round *round, size_t member)
+static inline const uint8_t **round_part(const struct round *round, size_t member, size_t part)
 {
-    return round->cells + member * ROUND_UP(round->layout.size, 64);
+    return &round->parts[member * cell_parts(round->layout.size) + part];
 }
 
 static inline struct round *epoch_round(const struct relay_epoch *epoch, uint64_t number)

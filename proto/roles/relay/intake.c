@@ -21,7 +21,7 @@ static bool round_open(const struct relay_epoch *epoch, uint64_t number)
 /* Each of these returns the counter for what became of the frame. */
 static size_t take_cell(struct relay *relay, const struct frame_header *header,
                         const uint8_t *frame, size_t len, const struct lan_address *from,
-                        uint64_t now)
+                        bool lasting, uint64_t now)
 {
     struct relay_epoch *epoch = relay->current;
     if (!is_epoch(epoch, header))
@@ -43,8 +43,10 @@ static size_t take_cell(struct relay *relay, const struct frame_header *header,
         return RELAY_REPLAYED;
 
     xor_into(round->sum + (size_t)header->part * CELL_PART_SIZE, frame + FRAME_HEADER_SIZE, size);
-    memcpy(round_cell(round, header->member) + (size_t)header->part * CELL_PART_SIZE,
-           frame + FRAME_HEADER_SIZE, size);
+    const uint8_t *kept = frame + FRAME_HEADER_SIZE;
+    size_t copy_at = header->member * round->layout.size + (size_t)header->part * CELL_PART_SIZE;
+    *round_part(round, header->member, header->part) =
+        lasting ? kept : memcpy(round->copies + copy_at, kept, size);
     if (!*received) {
         member->address = *from;
         member->has_address = true;
@@ -103,17 +105,32 @@ static size_t take_repair(struct relay *relay, const struct frame_header *header
     return RELAY_REPAIRS;
 }
 
-void relay_receive(struct relay *relay, const uint8_t *frame, size_t len,
-                   const struct lan_address *from, uint64_t now)
+static inline bool take_frame(struct relay *relay, const uint8_t *frame, size_t len,
+                              const struct lan_address *from, bool lasting, uint64_t now)
 {
     struct frame_header header;
     bool parsed = frame_parse(&header, frame, len);
+    size_t outcome = RELAY_MALFORMED;
     if (parsed && header.type == FRAME_CELL)
-        relay_count(relay, take_cell(relay, &header, frame, len, from, now));
+        outcome = take_cell(relay, &header, frame, len, from, lasting, now);
     else if (parsed && header.type == FRAME_REPAIR)
-        relay_count(relay, take_repair(relay, &header, frame, len, from, now));
-    else
-        relay_count(relay, RELAY_MALFORMED);
+        outcome = take_repair(relay, &header, frame, len, from, now);
+    relay_count(relay, outcome);
+    return outcome == RELAY_CELL_FRAMES;
+}
+
+void relay_receive(struct relay *relay, const uint8_t *frame, size_t len,
+                   const struct lan_address *from, uint64_t now)
+{
+    take_frame(relay, frame, len, from, false, now);
+}
+
+bool relay_receive_lasting(struct relay *relay, const uint8_t *frame, size_t len,
+                           const struct lan_address *from, uint64_t now)
+{
+    bool kept = take_frame(relay, frame, len, from, true, now);
+    relay->frames_kept += kept;
+    return kept;
 }
 
 bool relay_deliver(struct relay *relay, persona_t persona, const uint8_t *packet, size_t len)

@@ -230,6 +230,7 @@ void poll_send_next(struct relay *relay, uint64_t now)
     write_body(relay, round, checkpoint ? POLL_CHECKPOINT : 0, now);
     write_member_entries(epoch, round);
     expect_cells(epoch, round, now);
+    round->kept_before = relay->frames_kept;
     send_round(relay, epoch, epoch->polled++);
     if (checkpoint) {
         relay->checkpoint_at = now + CHECKPOINT_INTERVAL;

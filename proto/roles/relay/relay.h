@@ -43,6 +43,11 @@ size_t relay_mtu(const struct relay *relay);
 
 void relay_receive(struct relay *relay, const uint8_t *frame, size_t len,
                    const struct lan_address *from, uint64_t now);
+/* The same, for a frame that the host can keep in place, which spares the copy that blame needs.
+ * Returns whether it must. The first relay_frames_done() of those that were kept may go. */
+bool relay_receive_lasting(struct relay *relay, const uint8_t *frame, size_t len,
+                           const struct lan_address *from, uint64_t now);
+uint64_t relay_frames_done(const struct relay *relay);
 /* Queues a packet for the log. If the persona is forgotten, the packet too long or the queue full,
  * it is dropped and counted. */
 bool relay_deliver(struct relay *relay, persona_t persona, const uint8_t *packet, size_t len);

@@ -102,6 +102,7 @@ struct relay {
     uint64_t heard_at, watched_at, silence, remind_at;
     _Atomic uint64_t round_trip;
 
+    uint64_t frames_kept;
     bool watching;
     size_t case_from;
     struct damaged_range chosen;

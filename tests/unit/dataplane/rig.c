@@ -63,6 +63,19 @@ void relay_receive(struct relay *relay, const uint8_t *frame, size_t len,
     rig.cell_from = *from;
 }
 
+bool relay_receive_lasting(struct relay *relay, const uint8_t *frame, size_t len,
+                           const struct lan_address *from, uint64_t now)
+{
+    relay_receive(relay, frame, len, from, now);
+    return false;
+}
+
+uint64_t relay_frames_done(const struct relay *relay)
+{
+    (void)relay;
+    return 0;
+}
+
 bool relay_deliver(struct relay *relay, persona_t persona, const uint8_t *packet, size_t len)
 {
     (void)relay;
@@ -127,7 +140,10 @@ void rig_close(void)
 void rig_receive(enum side side, const uint8_t *frame, size_t len)
 {
     uint8_t *copy = mem_copy(frame, len);
-    (side == SIDE_LAN ? gateway_from_lan : gateway_from_wan)(rig.gateway, copy, len, rig.now);
+    if (side == SIDE_LAN)
+        gateway_from_lan(rig.gateway, copy, len, false, rig.now);
+    else
+        gateway_from_wan(rig.gateway, copy, len, rig.now);
     free(copy);
 }
 

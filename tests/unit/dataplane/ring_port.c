@@ -18,7 +18,7 @@ static struct rte_ring *make_ring(const char *role, unsigned number, unsigned si
  */
 static struct rte_mempool *make_pool(const char *name)
 {
-    return rte_mempool_create(name, RING_PORT_WAITING,
+    return rte_mempool_create(name, RING_PORT_WAITING + PORT_HELD_MAX,
                               sizeof(struct rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE, POOL_CACHE,
                               sizeof(struct rte_pktmbuf_pool_private), rte_pktmbuf_pool_init, NULL,
                               rte_pktmbuf_init, NULL, SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
