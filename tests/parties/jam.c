@@ -7,7 +7,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 
-WRAPPED(testimony_sign);
+WRAP(testimony_sign);
 
 /* Written once, before the first flip, and so before there is a case to testify in. */
 static uint8_t secret[PRF_KEY_SIZE];

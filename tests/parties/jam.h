@@ -4,6 +4,7 @@
 #pragma once
 
 #include "proto/roles/blame/testimony.h"
+#include "tests/parties/wrap.h"
 
 /* Flips one bit of each request byte, or one in each GRANT_MIN bytes of data. `bytes` begin at
  * `offset` in the stream's pad. Which bits follows from the offset and a secret of this process, so
@@ -12,8 +13,3 @@ void jam_flip(enum pad_stream stream, uint64_t offset, uint8_t *bytes, size_t le
 
 /* Each jammer's own: whether it leaves this slot alone. */
 bool jam_spares(const struct subject *subject);
-
-/* Declares the function that calls to `name` are diverted to, and the real one. */
-#define WRAPPED(name) \
-    extern __typeof__(name) wrap_##name __asm__("__wrap_" #name), \
-        real_##name __asm__("__real_" #name)

@@ -3,8 +3,8 @@
 #include "proto/roles/client/state.h"
 #include "tests/parties/jam.h"
 
-WRAPPED(cell_send);
-WRAPPED(cell_write_frames);
+WRAP(cell_send);
+WRAP(cell_write_frames);
 
 /* The cell that is being made. */
 static const struct client_epoch *making;

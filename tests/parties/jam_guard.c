@@ -3,7 +3,7 @@
 #include "proto/roles/message.h"
 #include "tests/parties/jam.h"
 
-WRAPPED(message_send);
+WRAP(message_send);
 
 bool jam_spares(const struct subject *subject)
 {

@@ -5,14 +5,10 @@
 
 #include "proto/crypto/knowledge.h"
 #include "proto/crypto/sign.h"
+#include "tests/parties/wrap.h"
 
 #define REMEMBERED 1024
 #define ARGUMENTS_MAX (KNOWLEDGE_PROOF_SIZE + HASH_SIZE + 2 * POINT_SIZE)
-
-/* Declares the library's function as real_NAME, and the one that callers get as shared_NAME. */
-#define WRAP(name) \
-    __typeof__(name) real_##name __asm__("__real_" #name); \
-    __typeof__(name) shared_##name __asm__("__wrap_" #name)
 
 WRAP(identity_key_valid);
 WRAP(sign_verify);
@@ -50,15 +46,15 @@ static bool remember(const struct check *check, bool passed)
     return passed;
 }
 
-bool shared_identity_key_valid(const uint8_t key[KEY_SIZE])
+bool wrap_identity_key_valid(const uint8_t key[KEY_SIZE])
 {
     struct check check = {0};
     add(&check, key, KEY_SIZE);
     return has_passed(&check) || remember(&check, real_identity_key_valid(key));
 }
 
-bool shared_sign_verify(const uint8_t signature[SIGNATURE_SIZE], const uint8_t key[KEY_SIZE],
-                        const uint8_t hash[HASH_SIZE])
+bool wrap_sign_verify(const uint8_t signature[SIGNATURE_SIZE], const uint8_t key[KEY_SIZE],
+                      const uint8_t hash[HASH_SIZE])
 {
     struct check check = {0};
     add(&check, signature, SIGNATURE_SIZE);
@@ -67,9 +63,9 @@ bool shared_sign_verify(const uint8_t signature[SIGNATURE_SIZE], const uint8_t k
     return has_passed(&check) || remember(&check, real_sign_verify(signature, key, hash));
 }
 
-bool shared_knowledge_verify(const uint8_t proof[KNOWLEDGE_PROOF_SIZE],
-                             const uint8_t context[HASH_SIZE], const uint8_t base[POINT_SIZE],
-                             const uint8_t point[POINT_SIZE])
+bool wrap_knowledge_verify(const uint8_t proof[KNOWLEDGE_PROOF_SIZE],
+                           const uint8_t context[HASH_SIZE], const uint8_t base[POINT_SIZE],
+                           const uint8_t point[POINT_SIZE])
 {
     struct check check = {0};
     add(&check, proof, KNOWLEDGE_PROOF_SIZE);
