@@ -75,7 +75,8 @@ def test_a_jamming_guard_stops_the_service_and_is_named(make_lab, kind):
 def test_two_jammers_go_one_after_another(make_lab):
     lab = make_lab(clients=4)
     with Transfer(lab, "c1"):
-        with lab.frozen("g1"):  # no epoch can begin, so both come in with the same one
+        lab.command("stop", "c3", "c4")
+        with lab.frozen("control"):  # so that both come in with the same epoch
             lab.command("jam", "c3", "--admit")
             lab.command("jam", "c4", "--admit")
         wait_for_member(lab, "c3", "excluded")
