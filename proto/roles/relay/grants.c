@@ -6,9 +6,27 @@
 /* A share below this would be mostly overhead, so the slots take turns instead. */
 #define SHARE_MIN 256
 
+/* A case names only a bit that went from 0 to 1. Most slots ask for nothing, so we can guess which
+ * damaged requests have one, and those go first. A slot's place in turn decides among equals. */
+static void note_requests(struct relay *relay, const uint8_t *requests, uint64_t number,
+                          const uint16_t *damaged, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *key = relay->current->slots[damaged[i]].keys.request;
+        if (requests[damaged[i]] & ~request_encode(key, number, 0))
+            damage_note(relay, FIELD_REQUEST, damaged[i], damaged[i], 1);
+    }
+    if (relay->chosen.len)
+        return;
+    for (size_t i = 0; i < count; i++)
+        damage_note(relay, FIELD_REQUEST, damaged[i], damaged[i], 1);
+}
+
 void grants_read_requests(struct relay *relay, const uint8_t *requests, uint64_t number)
 {
     struct relay_epoch *epoch = relay->current;
+    uint16_t damaged[MEMBERS_MAX];
+    size_t damaged_count = 0;
     for (size_t i = 0; i < epoch->slot_count; i++) {
         struct relay_slot *slot = &epoch->slots[i];
         slot->zeros = requests[i] ? 0 : MIN(slot->zeros + 1, VOID_AFTER);
@@ -18,7 +36,7 @@ void grants_read_requests(struct relay *relay, const uint8_t *requests, uint64_t
         unsigned size_class = request_decode(slot->keys.request, number, requests[i]);
         if (size_class == REQUEST_CLASSES && requests[i]) {
             relay_count(relay, RELAY_BAD_REQUESTS);
-            damage_note(relay, FIELD_REQUEST, i, i, 1);
+            damaged[damaged_count++] = (uint16_t)i;
         }
         if (size_class == REQUEST_CLASSES || size_class == 0)
             continue;
@@ -27,6 +45,7 @@ void grants_read_requests(struct relay *relay, const uint8_t *requests, uint64_t
         slot->demand = wanted - MIN(wanted, slot->outstanding);
         relay_keep_busy(relay);
     }
+    note_requests(relay, requests, number, damaged, damaged_count);
 }
 
 static size_t size_wanted(const struct relay_slot *slot)
