@@ -47,7 +47,7 @@ static bool jam_grants(struct world *world, struct node *from, struct node *to, 
     struct jam *jam = world->hooks.context;
     struct frame_header header;
     if (!from->dishonest || jam->done == jam->most || !cell_header(&header, frame, *len) ||
-        header.round % 2)
+        world_draw(world, 2))
         return true;
     const struct grant_list *list = epoch_grants_for(running(world), header.round);
     size_t at = epoch_round(running(world), header.round)->layout.data_at;
@@ -99,7 +99,7 @@ static void jammed_grant(uint64_t seed)
     world->clients[3].dishonest = true;
     world->hooks =
         (struct world_hooks){.message = keep_from_control, .frame = jam_grants, .context = &jam};
-    app_start(victim, 2 * MILLISECOND, 1, MTU_MAX);
+    app_start(victim, 4 * MILLISECOND, 8, MTU_MAX);
     app_start(other, MILLISECOND, 2, MTU_MAX);
     world_run_until(world, jam_done, PATIENCE, "the jamming");
     world_run(world, 50 * MILLISECOND);
@@ -270,10 +270,19 @@ static bool require_call_served(struct world *world, struct node *from, struct n
     if (!unmet || list->total + GRANT_MIN * 4 < epoch->data_budget)
         return true;
     world_require(world, epoch->slots[call].demand == 0);
-    for (size_t i = 1; i < list->count; i++)
-        world_require(world, list->grants[i].slot != call);
-    ((struct load *)world->hooks.context)->crowded_polls += list->grants[0].slot == call;
+    bool behind_upload = false;
+    for (size_t i = 0; i < list->count; i++) {
+        size_t slot = list->grants[i].slot;
+        world_require(world, slot != call || !behind_upload);
+        behind_upload |= epoch->slots[slot].demand > 0;
+        ((struct load *)world->hooks.context)->crowded_polls += slot == call;
+    }
     return true;
+}
+
+static bool often_crowded(struct world *world)
+{
+    return ((struct load *)world->hooks.context)->crowded_polls > 10;
 }
 
 static void small_first(uint64_t seed)
@@ -287,8 +296,7 @@ static void small_first(uint64_t seed)
     world_run(world, 30 * MILLISECOND);
     world->hooks = (struct world_hooks){.frame = require_call_served, .context = &load};
     app_start(&world->clients[0], 3 * MILLISECOND, 1, 100);
-    world_run(world, 100 * MILLISECOND);
-    world_require(world, load.crowded_polls > 5);
+    world_run_until(world, often_crowded, 5 * SECOND, "polls in which the call meets uploads");
     attack_end(world);
 }
 
