@@ -157,8 +157,11 @@ static bool start(struct service *service, struct error *err)
     if (!service->log)
         return false;
     service->pump = pump_start(client_endpoint(service->client), protection->applications, err);
-    if (!priority_raise())
-        log_warning("cannot raise the scheduling priority: a busy host will answer polls late");
+    if (!priority_real_time()) {
+        priority_raise();
+        log_warning("real-time scheduling is not permitted: the relay may tell from the timing of "
+                    "answers when this host has traffic");
+    }
     return service->pump;
 }
 

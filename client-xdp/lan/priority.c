@@ -1,5 +1,3 @@
-/* A share of the processor, and not a real-time class: a flood from the LAN must not be able to
- * take a whole core from the host. */
 #include "client-xdp/lan/priority.h"
 
 #include <sched.h>
@@ -8,10 +6,19 @@
 
 #define NICENESS (-10)
 
+static bool schedule_as(int policy)
+{
+    const struct sched_param lowest = {.sched_priority = sched_get_priority_min(policy)};
+
+    return sched_setscheduler(0, policy | SCHED_RESET_ON_FORK, &lowest) == 0;
+}
+
 bool priority_raise(void)
 {
-    const struct sched_param none = {0};
+    return schedule_as(SCHED_OTHER) && setpriority(PRIO_PROCESS, gettid(), NICENESS) == 0;
+}
 
-    return sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &none) == 0 &&
-           setpriority(PRIO_PROCESS, gettid(), NICENESS) == 0;
+bool priority_real_time(void)
+{
+    return schedule_as(SCHED_FIFO);
 }
