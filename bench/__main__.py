@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from typing import Any, NamedTuple
 
-from bench import blame, churn, combine
+from bench import anonymity, blame, churn, combine
 from lab import process
 from lab.system import LabError
 
@@ -19,6 +19,7 @@ class Benchmark(NamedTuple):
 
 
 BENCHMARKS = {
+    "anonymity": Benchmark("whether the relay can pick the active client", anonymity.measure),
     "blame": Benchmark("from a jammed bit to exclusion, 10 to 1,000 members", blame.measure),
     "churn": Benchmark("gaps in a flow as 100 members come and go", churn.measure),
     "combine": Benchmark("100 clients' frames through the data plane, one core", combine.measure),

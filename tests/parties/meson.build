@@ -14,3 +14,7 @@ executable('tutti-jam-guard', 'jam.c', 'jam_guard.c',
   objects: tutti_guard.extract_all_objects(recursive: false), dependencies: common,
   link_args: '-Wl,--wrap=testimony_sign,--wrap=message_send',
   install: true, install_dir: parties_folder)
+
+executable('tutti-leaky-client', 'leaky_client.c',
+  objects: tutti_client.extract_all_objects(recursive: false), dependencies: client_libraries,
+  link_args: '-Wl,--wrap=cell_send')

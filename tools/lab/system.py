@@ -20,10 +20,17 @@ BUILD_FOLDERS = {
     "tutti-idle": "tests/parties",
     "tutti-jam-client": "tests/parties",
     "tutti-jam-guard": "tests/parties",
+    "tutti-leaky-client": "tests/parties",
     "bench-combine": "bench",
 }
 # The system's tools that the lab runs, with their Debian packages.
-TOOL_PACKAGES = {"ip": "iproute2", "ethtool": "ethtool", "nft": "nftables", "ping": "iputils-ping"}
+TOOL_PACKAGES = {
+    "ethtool": "ethtool",
+    "ip": "iproute2",
+    "nft": "nftables",
+    "ping": "iputils-ping",
+    "tcpdump": "tcpdump",
+}
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 
