@@ -93,7 +93,9 @@ def test_traffic_carries_on_until_a_new_guard_is_up(lab):
         roster["guards"]["g3"] = entry
         roster.load()
         with Transfer(lab, "c2"):
-            assert "guard g3" in lab.status("relay")["reason"]
+            status = lab.status("relay")
+            assert (status["state"], status["epoch"]) == ("running", before["epoch"])
+            assert [link["name"] for link in status["guard_links"] if not link["linked"]] == ["g3"]
             lab.command("start", "g3")
             assert settle(lab, 3, after=before["epoch"])["guards"] == 3
 

@@ -6,6 +6,19 @@
 
 static const char *const counter_names[] = {CONTROL_COUNTERS(COUNTER_NAME)};
 
+/* A guard that only a newer roster names holds up the next epoch, and not one that is whole. */
+static bool runs_without(const struct control *control, size_t guard, struct moment now)
+{
+    const struct launch *running = control->running;
+    if (!running || running->dead || running->complaint || !running->roster ||
+        roster_find(&running->roster->guards, control->roster->guards.entries[guard].key) >= 0)
+        return false;
+    EACH_MEMBER (control, member)
+        if (member->running.taken && !member_keeps(member, &member->running, now))
+            return false;
+    return true;
+}
+
 bool status_stopped(const struct control *control, struct moment now, struct error *why)
 {
     int missing = guards_first_missing(control), guilty = sanctions_first_guard(control, now);
@@ -16,7 +29,7 @@ bool status_stopped(const struct control *control, struct moment now, struct err
                      sanction_words(&control->guards[guilty].sanction));
     else if (!control->dataplane_known)
         error_format(why, "the data plane is down");
-    else if (missing >= 0)
+    else if (missing >= 0 && !runs_without(control, (size_t)missing, now))
         error_format(why, "guard %s %s", control->roster->guards.entries[missing].name,
                      control->guards[missing].refusal.text[0]
                          ? control->guards[missing].refusal.text
