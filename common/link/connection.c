@@ -15,6 +15,8 @@
 #define TURN MILLISECOND /* of deliveries from one link, before the others have theirs */
 #define BYTES_PER_TOKEN 4096
 #define HEARTBEATS_PER_SILENCE 4
+/* More than an honest peer has on its way when we hang up. */
+#define DISCARD_MAX (2 * (size_t)MESSAGE_MAX)
 
 static struct evbuffer *input_of(const struct connection *connection)
 {
@@ -284,7 +286,11 @@ static void on_read(struct bufferevent *stream, void *argument)
     struct connection *connection = argument;
     connection->heard_at = clock_us();
     if (connection->phase >= PHASE_CLOSING) {
-        evbuffer_drain(input_of(connection), evbuffer_get_length(input_of(connection)));
+        size_t len = evbuffer_get_length(input_of(connection));
+        evbuffer_drain(input_of(connection), len);
+        connection->discarded += len;
+        if (connection->discarded > DISCARD_MAX)
+            connection_abandon(connection);
         return;
     }
     if (connection->phase == PHASE_HANDSHAKE)

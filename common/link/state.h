@@ -50,7 +50,8 @@ struct connection {
     enum phase phase;
     bool announced; /* the party has had link_up(), and not link_down() */
     bool admitted;
-    bool backlogged; /* reading is off until the input is delivered */
+    bool backlogged;  /* reading is off until the input is delivered */
+    size_t discarded; /* bytes that came while it was closing */
     size_t message_max;
     uint64_t deadline; /* of the handshake, admission or closing; else NEVER */
     uint64_t heard_at, sent_at;
