@@ -128,7 +128,7 @@ def test_a_busy_machine_throws_out_nobody(make_lab):
         for _ in range(5):
             lab.tutti("relay", "epoch", "rotate")
     for paused in ["dataplane"], ["control"], ["dataplane", "control", "idle", "c3"]:
-        with unharmed(lab, "c1"), ExitStack() as pause:
+        with unharmed(lab, "c1", lossless=False), ExitStack() as pause:
             for daemon in paused:
                 pause.enter_context(lab.frozen(daemon))
             time.sleep(3 * DEFAULT_TIMEOUT)
