@@ -102,7 +102,7 @@ void client_leave(struct client *client, struct moment now)
     Pb__Empty leave = PB__EMPTY__INIT;
     if (client->welcome)
         SEND(client->host, client->control, LEAVE, leave, &leave);
-    else if (!client->current)
+    else if (!client->current || client->refusal.text[0]) /* nobody would hear us ask */
         finish_leaving(client);
 }
 
