@@ -10,6 +10,7 @@
 #include "common/config/config.h"
 #include "dataplane/dpdk/eal.h"
 
+#define XDP_PAGE 4096
 #define POOL_CACHE 256
 #define POOL_SIZE (PORT_RECEIVE_RING + PORT_TRANSMIT_RING + 4 * POOL_CACHE)
 /* The kernel frees a dead process's AF_XDP queue a little after its death. */
@@ -110,13 +111,48 @@ static bool check(int result, const char *step, struct error *err)
     return result >= 0 || error_set(err, "cannot %s: %s", step, rte_strerror(-result));
 }
 
-static bool make_pool(struct port *port, struct error *err)
+static void free_zone(struct rte_mempool_memhdr *chunk, void *zone)
+{
+    (void)chunk;
+    rte_memzone_free(zone);
+}
+
+/* af_xdp tells the kernel of one range, as long as all buffers laid end to end. The usual pool has
+ * gaps where a buffer would cross a page, so its last buffers lie outside that range. The kernel
+ * drops those, until none is left to receive into. Here each buffer is exactly one page. */
+static struct rte_mempool *make_xdp_pool(const char *name, unsigned count, int socket)
+{
+    const unsigned flags = RTE_MEMPOOL_F_NO_SPREAD;
+    unsigned size = XDP_PAGE - rte_mempool_calc_obj_size(0, flags, NULL);
+    struct rte_mempool *pool = rte_mempool_create_empty(
+        name, count, size, POOL_CACHE, sizeof(struct rte_pktmbuf_pool_private), socket, flags);
+    const struct rte_memzone *zone =
+        pool ? rte_memzone_reserve_aligned(name, (size_t)count * XDP_PAGE, socket, 0, XDP_PAGE)
+             : NULL;
+    int placed = zone ? rte_mempool_populate_iova(pool, zone->addr, zone->iova, zone->len,
+                                                  free_zone, (void *)zone)
+                      : 0;
+    if (placed != (int)count) {
+        if (zone && placed <= 0)
+            rte_memzone_free(zone);
+        rte_mempool_free(pool);
+        rte_errno = ENOMEM;
+        return NULL;
+    }
+    rte_pktmbuf_pool_init(pool, NULL);
+    rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
+    return pool;
+}
+
+static bool make_pool(struct port *port, bool xdp, struct error *err)
 {
     char name[RTE_MEMPOOL_NAMESIZE];
     snprintf(name, sizeof name, "port%u", port->id);
     unsigned size = POOL_SIZE + (port->side == SIDE_LAN ? PORT_HELD_MAX : 0);
-    port->pool = rte_pktmbuf_pool_create(name, size, POOL_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
-                                         rte_eth_dev_socket_id(port->id));
+    int socket = rte_eth_dev_socket_id(port->id);
+    port->pool =
+        xdp ? make_xdp_pool(name, size, socket)
+            : rte_pktmbuf_pool_create(name, size, POOL_CACHE, 0, RTE_MBUF_DEFAULT_BUF_SIZE, socket);
     return check(port->pool ? 0 : -rte_errno, "get its buffers", err);
 }
 
@@ -140,14 +176,14 @@ static bool start(struct port *port, struct error *err)
         return false;
     port->device = info.device;
     port->mac = mac_at(mac.addr_bytes);
-    port->has_socket =
-        !strcmp(info.driver_name, "net_af_xdp") || !strcmp(info.driver_name, "net_af_packet");
+    bool xdp = !strcmp(info.driver_name, "net_af_xdp");
+    port->has_socket = xdp || !strcmp(info.driver_name, "net_af_packet");
 
     uint16_t id = port->id, receive = PORT_RECEIVE_RING, transmit = PORT_TRANSMIT_RING;
     return check(rte_eth_dev_configure(id, 1, 1, &(struct rte_eth_conf){0}), "configure it", err) &&
            check(rte_eth_dev_adjust_nb_rx_tx_desc(id, &receive, &transmit), "size its rings",
                  err) &&
-           make_pool(port, err) && set_up_receiving(port, receive, err) &&
+           make_pool(port, xdp, err) && set_up_receiving(port, receive, err) &&
            check(rte_eth_tx_queue_setup(id, 0, transmit, rte_eth_dev_socket_id(id), NULL),
                  "set its transmit queue up", err) &&
            check(rte_eth_dev_start(id), "start it", err);
