@@ -2,6 +2,7 @@
  * nothing against anyone but the one jammer, who has signed for its bit. */
 #include "proto/crypto/hash.h"
 #include "proto/roles/blame/evidence.h"
+#include "proto/wire/blame.pb-c.h"
 #include "proto/wire/record.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/samples/samples.h"
@@ -22,6 +23,20 @@ static bool verify_as_signed(const uint8_t *body, size_t len, struct verdict *ve
     return good;
 }
 
+/* The same grounds under each proven charge. */
+static void seed_charges(ProtobufCBinaryData body)
+{
+    Pb__Verdict *record = record_unpack(&pb__verdict__descriptor, body.data, body.len);
+    fuzz_require(record);
+    for (record->charge = CHARGE_BAD_BALLOT; record->charge <= CHARGE_EQUIVOCATED;
+         record->charge++) {
+        struct blob changed = record_pack(record);
+        fuzz_seed(changed.data, changed.len);
+        blob_clear(&changed);
+    }
+    record_free(record);
+}
+
 void fuzz_start(void)
 {
     relay = sample_identity(SAMPLE_RELAY);
@@ -34,6 +49,7 @@ void fuzz_start(void)
                      verdict.proven == proven);
         fuzz_seed(evidence.data, evidence.len);
         fuzz_seed(sent->body.data, sent->body.len);
+        seed_charges(sent->body);
         record_free(sent);
     }
 }
