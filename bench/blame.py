@@ -14,7 +14,7 @@ from lab.probe.events import counter, settle
 from lab.probe.handle import Lab, running
 from lab.system import LabError
 
-TRIALS = {10: 9, 100: 9, 1000: 5}  # by the number of members
+TRIALS = {10: 5, 100: 5, 1000: 3}  # by the number of members
 CLIENTS = 3
 GUARDS = 3
 JAMMER = "c3"
