@@ -1,6 +1,8 @@
 #include "proto/roles/blame/testimony.h"
 
 #define ROUND_LIMIT (UINT64_C(1) << 48)
+/* All that a testimony has beside its value. Padding would swell the summons that quotes it. */
+#define OVERHEAD_MAX 384
 
 bool subject_parse(struct subject *subject, const Pb__Subject *sent)
 {
@@ -175,11 +177,12 @@ static bool fits_step(const struct testimony *t, const struct court *court)
 
 bool testimony_open(struct testimony *testimony, const struct court *court, const Pb__Signed *sent)
 {
-    if (!sent || sent->body.len > 2 * sizeof testimony->value)
+    if (!sent || sent->body.len > sizeof testimony->value + OVERHEAD_MAX)
         return false;
     Pb__Testimony *record =
         record_unpack(&pb__testimony__descriptor, sent->body.data, sent->body.len);
     bool good = record && copy_fields(testimony, record) &&
+                sent->body.len <= testimony->len + OVERHEAD_MAX &&
                 memcmp(testimony->subject.epoch_id, court->descriptor.id, HASH_SIZE) == 0 &&
                 testimony->party < court_parties(court) && fits_step(testimony, court) &&
                 statement_verify(sent, "testimony", court_party(court, testimony->party)->key);

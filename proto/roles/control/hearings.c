@@ -73,7 +73,7 @@ static void judge_ballot(struct control *control, const struct testimony *ballot
     memcpy(trial->ballots.data + ballot->party * BALLOT_SIZE, ballot->value, BALLOT_SIZE);
     if (!rules_ballot_valid(&trial->court, ballot))
         convict(control, CHARGE_BAD_BALLOT, ballot->party, now);
-    else if (memcmp(ballot->context, trial->context, HASH_SIZE) != 0)
+    else if (ballot->position || memcmp(ballot->context, trial->context, HASH_SIZE) != 0)
         convict(control, CHARGE_MALFORMED, ballot->party, now);
     else if (!trial->awaited &&
              rules_sum_ballots(&trial->sum, trial->ballots.data, trial->court.descriptor.members))
