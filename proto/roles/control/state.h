@@ -146,7 +146,7 @@ struct control {
     bool watching; /* the data plane will report the next damage */
     Pb__Watch watch;
     struct statement evidence; /* of the last verdict, until members are sent it */
-    uint64_t evidence_by;
+    uint64_t evidence_by, next_excuse_at;
 
     char service[400]; /* what members were last told */
     counter_t counters[CONTROL_COUNTER_COUNT];

@@ -4,6 +4,9 @@
 /* Counted from the last answer, as many members may share one slow machine. */
 #define MEMBER_WAIT (3 * SECOND)
 #define GUARD_WAIT (10 * SECOND)
+/* The fifth hearing must begin while honest parties still hold the epoch. */
+#define HEARING_MAX (CASE_MEMORY / 4 - SECOND)
+#define EXCUSE_GAP (10 * MINUTE)
 /* Evidence is big, so it waits for the next epoch to start, but no longer than this. */
 #define EVIDENCE_WAIT SECOND
 
@@ -82,7 +85,8 @@ static void summon(struct control *control, size_t party)
 
 static void extend_deadline(struct trial *trial, struct moment now)
 {
-    trial->deadline = now.us + (hearing_rules[trial->hearing].of_guards ? GUARD_WAIT : MEMBER_WAIT);
+    uint64_t wait = hearing_rules[trial->hearing].of_guards ? GUARD_WAIT : MEMBER_WAIT;
+    trial->deadline = MIN(now.us + wait, trial->hearing_ends);
 }
 
 void trial_hear(struct control *control, enum hearing hearing, struct moment now)
@@ -91,6 +95,7 @@ void trial_hear(struct control *control, enum hearing hearing, struct moment now
     trial->hearing = hearing;
     trial->heard[hearing] = mem_new(court_parties(&trial->court), sizeof(struct statement));
     trial->awaited = 0;
+    trial->hearing_ends = now.us + HEARING_MAX;
     extend_deadline(trial, now);
     for (size_t party = 0; party < court_parties(&trial->court); party++) {
         trial->asked[party] =
@@ -216,7 +221,7 @@ static void open_trial(struct control *control, const struct subject *subject, s
     trial_close(control);
     struct trial *trial = control->trial = mem_new(1, sizeof *trial);
     trial->subject = *subject;
-    extend_deadline(trial, now);
+    trial->deadline = now.us + MEMBER_WAIT;
     if (!court_open(&trial->court, running->roster,
                     record_bytes(running->descriptor.data, running->descriptor.len),
                     record_bytes(running->signatures, running->shuffle->steps * SIGNATURE_SIZE),
@@ -257,12 +262,16 @@ static void try_complaint(struct control *control, struct moment now)
     SEND(control->host, control->dataplane, INSPECT, inspect, &inspect);
 }
 
-/* Most members falling silent together is more likely the network's doing than theirs. */
+/* Most members falling silent together is more likely the network's doing than theirs. That
+ * excuse is rationed, or a majority could jam for ever. */
 static void time_out(struct control *control, struct moment now)
 {
     const struct trial *trial = control->trial;
     bool crowd = !hearing_rules[trial->hearing].of_guards && trial->awaited > 2 &&
-                 2 * trial->awaited > trial->court.descriptor.members;
+                 2 * trial->awaited > trial->court.descriptor.members &&
+                 now.us >= control->next_excuse_at;
+    if (crowd)
+        control->next_excuse_at = now.us + EXCUSE_GAP;
     size_t party = 0;
     while (party < PARTIES_MAX && !trial->asked[party])
         party++;

@@ -20,7 +20,7 @@ struct trial {
     struct court court;
     struct subject subject;
     enum hearing hearing;
-    uint64_t deadline;
+    uint64_t deadline, hearing_ends;
     size_t awaited;
     bool asked[PARTIES_MAX];
     struct statement *heard[HEARINGS]; /* by party */
