@@ -66,10 +66,11 @@ void damage_report(struct relay *relay, uint64_t number)
     relay->io->wake_steward(relay->io);
 }
 
-/* One who complains of round r sends no cell r + W, so r stays in the ring. */
+/* One who complains of round r sends no cell r + W, so r stays in the ring. A false one might go
+ * on, until honest members had forgotten r and could not testify, so the epoch stops here. */
 void damage_inspect(struct relay *relay, const struct subject *subject)
 {
-    const struct relay_epoch *epoch = relay->current;
+    struct relay_epoch *epoch = relay->current;
     if (!epoch || memcmp(epoch->id, subject->epoch_id, HASH_SIZE) != 0 ||
         subject->slot >= epoch->member_count)
         return;
@@ -78,7 +79,8 @@ void damage_inspect(struct relay *relay, const struct subject *subject)
     if (!damage)
         return;
     uint64_t aggregate_in = subject->round + epoch->channel.pipeline;
-    if (aggregate_in >= epoch->decoded && aggregate_in < epoch->polled)
+    epoch->inspected = aggregate_in >= epoch->decoded && aggregate_in < epoch->polled;
+    if (epoch->inspected)
         copy_cells(damage, epoch, epoch_round(epoch, subject->round),
                    subject->slot * AGREEMENT_TAG_SIZE, AGREEMENT_TAG_SIZE);
     ring_publish(relay->damage);

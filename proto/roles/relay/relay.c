@@ -133,7 +133,8 @@ static uint64_t poll_due(struct relay *relay)
     bool starved = supply_in_hand(&epoch->pads[PAD_REQUESTS]) <
                    request_pad_offset(epoch->slot_count, epoch->polled + 1);
     atomic_store_explicit(&epoch->starved, starved, memory_order_relaxed);
-    if (starved || epoch->paused || epoch->polled - epoch->decoded >= epoch->channel.pipeline ||
+    if (starved || epoch->paused || epoch->inspected ||
+        epoch->polled - epoch->decoded >= epoch->channel.pipeline ||
         (draining && !epoch->grants_open))
         return NEVER;
 
