@@ -139,6 +139,7 @@ struct client_epoch {
     size_t checkpoint_count, signed_mark_count;
 
     uint64_t complained_at; /* the poll with a wrong aggregate, or 0 */
+    bool explained;         /* a verdict has come on its tags */
     bool accused;           /* we hold evidence against the relay */
     struct exhibit exhibits[EXHIBITS_MAX];
     size_t exhibits_kept;

@@ -105,12 +105,15 @@ void vigil_take_evidence(struct client *client, const Pb__Signed *sent, struct m
         return;
     }
     keep(client, &verdict, sent);
-    if (strcmp(verdict.field, "agreement") == 0)
-        client->explain_by = NEVER;
     if (memcmp(verdict.culprit_key, client->identity->key, KEY_SIZE) == 0)
         client_alarm(client, "the relay gave a verdict on this client (%s)", verdict.charge_name);
 
     struct client_epoch *epoch = epochs_find(client, verdict.epoch_id);
+    /* An epoch has one such case, and an old verdict explains no new complaint. */
+    if (epoch && !epoch->explained && strcmp(verdict.field, "agreement") == 0) {
+        epoch->explained = true;
+        client->explain_by = NEVER;
+    }
     Pb__Verdict *record = record_unpack(&pb__verdict__descriptor, sent->body.data, sent->body.len);
     for (size_t i = 0; epoch && i < record->n_grounds; i++)
         vigil_examine(client, epoch, record->grounds[i], now);
