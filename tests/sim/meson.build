@@ -13,10 +13,10 @@ sim = declare_dependency(
   dependencies: roles)
 
 subdir('attacks')
+subdir('blame')
 
 tutti_sim = executable('tutti-sim', 'churn.c', 'main.c', 'network.c', 'succession.c',
-  'blame/cheat.c', 'blame/table.c',
-  attack_sources,
+  attack_sources, blame_sources,
   link_args: attack_wraps, dependencies: sim)
 
 if have_valgrind
@@ -52,7 +52,7 @@ sim_seeds = {
   'many-sessions': [0, 1, 10],
   'many-complaints': [0, 1, 10],
 }
-foreach name, counts : sim_seeds + attack_seeds
+foreach name, counts : sim_seeds + attack_seeds + blame_seeds
   first = 0
   foreach i : range(3)
     suite = ['unit', 'sim', 'sim-full'][i]
