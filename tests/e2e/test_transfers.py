@@ -1,6 +1,7 @@
 """Unmodified programs reach `wan` through the DC-net, and their bytes arrive intact."""
 
 import hashlib
+import json
 import os
 import re
 import socket
@@ -9,7 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lab.probe.capture import Capture, Kind
+from lab.probe.events import counter
 from lab.probe.services import ECHO_PORT
+from lab.system import wait_for
 from lab.topology import WAN
 
 MB = 1_000_000
@@ -99,3 +102,19 @@ def test_udp_datagrams_come_back_whole(lab):
 def test_names_resolve_through_the_tunnel(lab):
     assert lab.run("c1", "getent", "ahostsv4", "some.example").stdout.split()[0] == WAN.ipv4
     assert {v.source for v in lab.wan.visits if v.service == "dns"} == {lab.info["exit_ipv4"]}
+
+
+@pytest.mark.full
+def test_every_frame_counted_as_sent_reaches_the_wire(make_lab):
+    """A crowd's cells take every buffer of the port in turn, and the kernel must accept each."""
+    lab = make_lab(idle=97)
+
+    def counter_after_burst(name):
+        lab.run("c1", "ping", "-qf", "-s1300", "-l200", "-w2", WAN.ipv4, check=False)
+        return counter(lab, "relay", name)
+
+    wait_for(lambda: counter_after_burst("lan_frames_received") > 20_000, "enough cells", 240)
+    sent = counter(lab, "relay", "lan_frames_sent")
+    port = lab.info["data_link"]["switch_port"]
+    (link,) = json.loads(lab.run("switch", "ip", "-j", "-s", "link", "show", port).stdout)
+    assert link["stats64"]["rx"]["packets"] + link["stats64"]["rx"]["dropped"] >= sent
