@@ -54,11 +54,11 @@ static void remember(struct frame_up *up, const Pb__Signed *sent)
         up->seen[up->seen_count++] = statement_copy(sent);
 }
 
-/* Sends any party an earlier summons, perhaps with one thing changed. */
-static void summon_wrongly(struct frame_up *up)
+/* Sends an earlier summons, perhaps with one thing changed, to `to` or else to any party. */
+static void summon_wrongly(struct frame_up *up, size_t index, struct node *to)
 {
     struct world *world = up->world;
-    struct blob old = up->summonses[world_draw(world, (uint32_t)up->summons_count)];
+    struct blob old = up->summonses[index];
     Pb__Summons *summons = record_unpack(&pb__summons__descriptor, old.data, old.len);
     struct statement grounds[PROBE_PARTIES_MAX];
     size_t count = summons->n_grounds;
@@ -69,7 +69,7 @@ static void summon_wrongly(struct frame_up *up)
     }
     struct subject subject;
     world_require(world, subject_parse(&subject, summons->subject));
-    uint32_t change = world_draw(world, 9);
+    uint32_t change = summons->step == STEP_REVEAL && one_in(world, 2) ? 0 : world_draw(world, 9);
     summons->bit ^= change == 0 ? 1 + world_draw(world, 7) : 0;
     subject.round += change == 1;
     subject.slot ^= change == 2;
@@ -86,7 +86,8 @@ static void summon_wrongly(struct frame_up *up)
         grounds[world_draw(world, (uint32_t)count)] =
             up->seen[world_draw(world, (uint32_t)up->seen_count)];
 
-    struct node *to = &world->guards[world_draw(world, (uint32_t)world->node_count - 2)];
+    if (!to)
+        to = &world->guards[world_draw(world, (uint32_t)world->node_count - 2)];
     if (linked(to))
         summons_send(to, &subject, summons->step, summons->damaged, summons->bit, grounds, count);
     record_free(summons);
@@ -111,8 +112,9 @@ static bool meddle(struct world *world, struct node *from, struct node *to, Pb__
     }
     if (message->kind_case == PB__MESSAGE__KIND_SUMMONS && up->summons_count < SEEN_MAX) {
         up->summonses[up->summons_count++] = record_pack(message->summons);
-        if (one_in(world, 2))
-            summon_wrongly(up);
+        /* Ballots are given once, so a false summons for each would end most cases there. */
+        if (message->summons->step != STEP_BALLOT || one_in(world, 4))
+            summon_wrongly(up, up->summons_count - 1, to);
     }
     return sent;
 }
@@ -273,7 +275,7 @@ static void framing(uint64_t seed)
                     memcmp(given->epoch_id, up->court.descriptor.id, HASH_SIZE) == 0;
 
     for (size_t i = 0; up->summons_count && i < 8; i++)
-        summon_wrongly(up);
+        summon_wrongly(up, world_draw(world, (uint32_t)up->summons_count), NULL);
     world_run(world, 5 * MILLISECOND);
     for (size_t i = 0; i < up->seen_count; i++)
         forge_from(up, i);
