@@ -22,7 +22,7 @@ from lab.topology import Topology
 CLONE_NEWNET = 0x40000000
 SO_RCVBUFFORCE = 33
 RECEIVE_BUFFER = 1_000_000_000  # a limit: the kernel takes only what the packets need
-COMMAND_TIMEOUT = 300
+COMMAND_TIMEOUT = 900  # beyond the longest that `up` waits by itself
 
 T = TypeVar("T")
 Done = subprocess.CompletedProcess[str]
