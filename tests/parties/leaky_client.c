@@ -2,6 +2,7 @@
  * one thread did both jobs. The anonymity benchmark must catch it. */
 #include "common/clock.h"
 #include "proto/roles/client/state.h"
+#include "tests/parties/wrap.h"
 
 #define DELAY_PER_PACKET 5 /* microseconds */
 
@@ -16,11 +17,10 @@ static uint64_t packets_of(struct client *client)
     return packets;
 }
 
-/* The names are the linker's. NOLINTBEGIN(bugprone-reserved-identifier) */
-__typeof__(cell_send) __real_cell_send, __wrap_cell_send;
+WRAP(cell_send);
 
-uint32_t __wrap_cell_send(struct client *client, struct client_epoch *epoch, uint64_t round,
-                          const struct grant_list *grants, struct moment now)
+uint32_t wrap_cell_send(struct client *client, struct client_epoch *epoch, uint64_t round,
+                        const struct grant_list *grants, struct moment now)
 {
     static uint64_t paid_for;
     uint64_t packets = packets_of(client);
@@ -29,6 +29,5 @@ uint32_t __wrap_cell_send(struct client *client, struct client_epoch *epoch, uin
     paid_for = packets;
     while (clock_us() < until)
         continue;
-    return __real_cell_send(client, epoch, round, grants, now);
+    return real_cell_send(client, epoch, round, grants, now);
 }
-/* NOLINTEND(bugprone-reserved-identifier) */

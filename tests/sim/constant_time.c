@@ -10,6 +10,7 @@
 #include "proto/crypto/ct.h"
 #include "proto/crypto/xor.h"
 #include "proto/roles/client/state.h"
+#include "tests/parties/wrap.h"
 #include "tests/sim/blame/cheat.h"
 
 #define CLIENTS 3
@@ -139,50 +140,49 @@ static void leave(void)
     conceal(watched, false);
 }
 
-/* The names are the linker's. NOLINTBEGIN(bugprone-reserved-identifier) */
-__typeof__(offer_take) __real_offer_take, __wrap_offer_take;
-__typeof__(client_receive_frame) __real_client_receive_frame, __wrap_client_receive_frame;
-__typeof__(witness_answer) __real_witness_answer, __wrap_witness_answer;
-__typeof__(ct_public) __real_ct_public, __wrap_ct_public;
-__typeof__(xor_into_masked) __real_xor_into_masked, __wrap_xor_into_masked;
-__typeof__(ballot_make) __real_ballot_make, __wrap_ballot_make;
-__typeof__(rules_write_reveal) __real_rules_write_reveal, __wrap_rules_write_reveal;
+WRAP(offer_take);
+WRAP(client_receive_frame);
+WRAP(witness_answer);
+WRAP(ct_public);
+WRAP(xor_into_masked);
+WRAP(ballot_make);
+WRAP(rules_write_reveal);
 
-void __wrap_offer_take(struct client *client, const Pb__Offer *offer, struct moment now)
+void wrap_offer_take(struct client *client, const Pb__Offer *offer, struct moment now)
 {
     enter(client);
     uint64_t before = client->sequence;
-    __real_offer_take(client, offer, now);
+    real_offer_take(client, offer, now);
     made.slots += client->sequence != before && is_secret(&client->offers[0]->slot);
     leave();
 }
 
-void __wrap_client_receive_frame(struct client *client, const uint8_t *frame, size_t len,
-                                 struct moment now)
+void wrap_client_receive_frame(struct client *client, const uint8_t *frame, size_t len,
+                               struct moment now)
 {
     enter(client);
-    __real_client_receive_frame(client, frame, len, now);
+    real_client_receive_frame(client, frame, len, now);
     leave();
 }
 
-void __wrap_witness_answer(struct client *client, const Pb__Summons *summons, struct moment now)
+void wrap_witness_answer(struct client *client, const Pb__Summons *summons, struct moment now)
 {
     enter(client);
-    __real_witness_answer(client, summons, now);
+    real_witness_answer(client, summons, now);
     leave();
 }
 
-bool __wrap_ct_public(bool outcome)
+bool wrap_ct_public(bool outcome)
 {
     publish(&outcome, sizeof outcome);
-    return __real_ct_public(outcome);
+    return real_ct_public(outcome);
 }
 
-void __wrap_xor_into_masked(uint8_t *sum, const uint8_t *bytes, size_t len, uint64_t mask)
+void wrap_xor_into_masked(uint8_t *sum, const uint8_t *bytes, size_t len, uint64_t mask)
 {
     made.grants[peek(mask)] += is_secret(&mask) && is_secret(bytes);
     if (!planted || mask)
-        __real_xor_into_masked(sum, bytes, len, mask);
+        real_xor_into_masked(sum, bytes, len, mask);
 }
 
 static void fill_secret(struct rng *rng, void *out, size_t len)
@@ -192,23 +192,20 @@ static void fill_secret(struct rng *rng, void *out, size_t len)
     mark(out, len, true);
 }
 
-bool __wrap_ballot_make(uint8_t ballot[BALLOT_SIZE], const struct ballot_terms *terms,
-                        uint64_t owner, const uint8_t secret[SCALAR_SIZE], uint64_t vote,
-                        struct rng *rng)
+bool wrap_ballot_make(uint8_t ballot[BALLOT_SIZE], const struct ballot_terms *terms, uint64_t owner,
+                      const uint8_t secret[SCALAR_SIZE], uint64_t vote, struct rng *rng)
 {
     struct rng secret_rng = {fill_secret};
-    bool good = __real_ballot_make(ballot, terms, owner, secret, vote, watched ? &secret_rng : rng);
+    bool good = real_ballot_make(ballot, terms, owner, secret, vote, watched ? &secret_rng : rng);
     made.ballots[peek(owner)] += publish(ballot, BALLOT_SIZE) && is_secret(&owner);
     return good;
 }
 
-void __wrap_rules_write_reveal(struct testimony *reveal, const struct aes_ctr_key *pads,
-                               size_t count)
+void wrap_rules_write_reveal(struct testimony *reveal, const struct aes_ctr_key *pads, size_t count)
 {
-    __real_rules_write_reveal(reveal, pads, count);
+    real_rules_write_reveal(reveal, pads, count);
     made.reveals += publish(reveal->value, reveal->len);
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 static bool echoed(struct world *world)
 {
