@@ -39,8 +39,8 @@ static const struct past_round *confirm(struct client *client, struct client_epo
         epoch->confirmed = true;
         persona_confirm(client, epoch, now);
         /* These cells carried no data, but the stream has just been moved. */
-        for (size_t i = 0; i < epoch_past_count(epoch); i++)
-            epoch->past[i].sent = client->exchange->sent;
+        for (size_t i = 0; i < round; i++)
+            epoch_past(epoch, i)->sent = client->exchange->sent;
     }
     epoch->introduce &= ~past->acked;
     client->exchange->released = past->sent;

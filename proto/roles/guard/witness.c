@@ -21,7 +21,7 @@ static bool heard_from_all(const struct witness *witness, enum step step, struct
 {
     const struct court *court = &witness->epoch->court;
     const Pb__Summons *summons = witness->request->summons;
-    if (summons->n_grounds != court->descriptor.members)
+    if (!summons->n_grounds || summons->n_grounds != court->descriptor.members)
         return false;
     struct testimony testimony;
     for (size_t i = 0; i < summons->n_grounds; i++) {
