@@ -10,7 +10,7 @@ static void require_bystanders_unharmed(struct world *world)
 {
     for (size_t i = 0; i < BYSTANDERS; i++) {
         world_require(world, world->clients[i].app.resets == 0);
-        world_require(world, node_counter(&world->clients[i], "alarms") == 0);
+        require_no_alarm(&world->clients[i]);
     }
 }
 

@@ -10,7 +10,7 @@ static void require_undisturbed(struct world *world, uint64_t epochs)
     world_require(world, node_counter(world->dataplane, "requests_damaged") == 0);
     for (size_t i = 0; i < world->options.clients; i++) {
         world_require(world, world->clients[i].app.resets == 0);
-        world_require(world, node_counter(&world->clients[i], "alarms") == 0);
+        require_no_alarm(&world->clients[i]);
     }
 }
 

@@ -68,3 +68,10 @@ void scenario_finish(struct world *world)
         app_stop(&world->clients[i]);
     world_run_until(world, apps_drained, PATIENCE, "the last packets");
 }
+
+void require_no_alarm(const struct node *client)
+{
+    bool late = client->world->options.loss &&
+                strstr(node_client_status(client).alarm, "polls keep coming late");
+    world_require(client->world, node_counter(client, "alarms") == late);
+}

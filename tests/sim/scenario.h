@@ -25,3 +25,5 @@ struct world *scenario_begin(uint64_t seed, const struct world_options *options)
 void scenario_load(struct node *client);
 /* Requires that every running client gets packets through, and that none stays on its way. */
 void scenario_finish(struct world *world);
+/* But for that of late polls, which a lossy LAN can rightly raise. */
+void require_no_alarm(const struct node *client);
