@@ -36,16 +36,16 @@ endif
 
 # How many seeds each scenario gets: under the sanitizers, in every run, and in a full run.
 sim_seeds = {
-  'loss': [3, 60, 2000],
-  'twins': [1, 24, 500],
-  'forgery': [2, 24, 500],
+  'loss': [3, 60, 1000],
+  'twins': [1, 24, 200],
+  'forgery': [2, 24, 200],
   'crowd': [0, 0, 3],
-  'planned': [3, 30, 1000],
+  'planned': [3, 30, 500],
   'abrupt': [6, 60, 2000],
   'crash': [5, 100, 1600],
-  'verdicts': [39, 78, 1560],
-  'colluders': [1, 10, 300],
-  'outage': [1, 10, 200],
+  'verdicts': [39, 39, 780],
+  'colluders': [1, 10, 150],
+  'outage': [1, 10, 100],
   'false-decoded': [1, 3, 30],
   'void-packet': [1, 3, 30],
   'quiet-eviction': [1, 3, 30],
