@@ -12,11 +12,18 @@
 #include "common/log.h"
 #include "common/process.h"
 
+/* A cell takes the same instructions whoever owns its grants, but an owner reads memory that the
+ * endpoint has just written, which is slower. So none leaves before this long after its poll was
+ * read, which is more than making it takes. */
+#define CELL_TIME(len) (20 + (len) / 1024)
+
 static void to_relay(struct client_io *io, const uint8_t *frames, size_t len, size_t step)
 {
     struct service *service = CONTAINER_OF(io, struct service, io);
 
     udp_queue(service->udp, frames, len, step);
+    while (clock_us() < service->frame_read_at + CELL_TIME(len))
+        continue;
     udp_flush(service->udp);
 }
 
@@ -36,8 +43,10 @@ static void read_log(struct log_reader *reader, const struct iovec *frames, size
     struct service *service = CONTAINER_OF(reader, struct service, reader);
     struct moment now = clock_now();
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        service->frame_read_at = clock_us();
         client_receive_frame(service->client, frames[i].iov_base, frames[i].iov_len, now);
+    }
     driver_tick(service->daemon.driver, now);
 }
 

@@ -21,6 +21,7 @@ struct service {
     struct pump *pump;
     struct monitor *monitor;
 
+    uint64_t frame_read_at;
     uint32_t source; /* the latest address from which control could be reached */
     bool unreachable;
     bool roster_changed, endpoint_waits;
