@@ -26,7 +26,7 @@ struct relay_member {
 
     /* Its round trip, as RFC 6298 keeps it. */
     uint64_t smooth, variation, reminded_at;
-    unsigned backoff;
+    unsigned backoff, unmeasured;
     uint64_t lag, lag_at; /* how long it has kept the others waiting lately */
 };
 

@@ -50,7 +50,7 @@ static size_t take_cell(struct relay *relay, const struct frame_header *header,
     if (!*received) {
         member->address = *from;
         member->has_address = true;
-        watch_first_part(member, round, now);
+        watch_first_part(epoch, member, round, now);
     }
     *received |= bit;
     if (*received == round->all_parts)

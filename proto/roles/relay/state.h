@@ -136,7 +136,8 @@ void poll_send_to(struct relay *relay, const struct relay_epoch *epoch, size_t m
                   const uint8_t *frame, size_t len);
 
 /* watch.c */
-void watch_first_part(struct relay_member *member, const struct round *round, uint64_t now);
+void watch_first_part(const struct relay_epoch *epoch, struct relay_member *member,
+                      const struct round *round, uint64_t now);
 void watch_cell_whole(struct relay *relay, size_t member, struct round *round, uint64_t now);
 /* Reminds those whose cells are missing, and reports a stall. Returns when to look again. */
 uint64_t watch_oldest_round(struct relay *relay, uint64_t now);

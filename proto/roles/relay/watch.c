@@ -11,7 +11,9 @@
 #define REMIND_MIN MILLISECOND
 #define REMIND_FIRST (10 * MILLISECOND) /* before any measurement */
 #define REMINDS_PER_TIMEOUT 16
+#define ROUND_TRIPS_PER_TIMEOUT 8
 #define BACKOFF_MAX 16
+#define UNMEASURED_MAX 4
 #define WATCH_INTERVAL (10 * MILLISECOND)
 #define WATCH_STEP_MAX (WATCH_INTERVAL * 3 / 2)
 /* Most members falling silent together is more likely the network's doing than theirs. */
@@ -19,15 +21,23 @@
 #define CROWD_TIMEOUTS 4
 #define LAG_TIMEOUTS 16
 
-void watch_first_part(struct relay_member *member, const struct round *round, uint64_t now)
+void watch_first_part(const struct relay_epoch *epoch, struct relay_member *member,
+                      const struct round *round, uint64_t now)
 {
-    if (member->reminded_at >= round->polled_at)
+    /* After a reminder, the time says nothing. Once in a while that is loss, and the next wait
+     * starts short again. Round after round it is a slow member, and the waits keep growing. */
+    if (member->reminded_at >= round->polled_at) {
+        if (++member->unmeasured < UNMEASURED_MAX)
+            member->backoff = 0;
         return;
-    uint64_t sample = MAX(now - round->polled_at, 1);
+    }
+    /* One that spans a pause of ours would leave too few reminders in a timeout. */
+    uint64_t sample =
+        MAX(MIN(now - round->polled_at, epoch->settings.timeout / ROUND_TRIPS_PER_TIMEOUT), 1);
     uint64_t error = sample > member->smooth ? sample - member->smooth : member->smooth - sample;
     member->variation = member->smooth ? (3 * member->variation + error) / 4 : sample / 2;
     member->smooth = member->smooth ? (7 * member->smooth + sample) / 8 : sample;
-    member->backoff = 0;
+    member->backoff = member->unmeasured = 0;
 }
 
 static void add_lag(struct relay *relay, size_t place, uint64_t late, uint64_t now)
