@@ -221,6 +221,9 @@ static void outage(uint64_t seed)
     options.control.lan_budget = 0;
     struct world *world = begin_with_load(seed, &options);
     app_start(&world->clients[0], 2 * MILLISECOND, 1, 100);
+    /* Until the pads' windows have grown to this load, far guards cause gaps of their own. */
+    world_run(world, 500 * MILLISECOND);
+    world->clients[0].app.longest_gap = 0;
     uint64_t round = 2 * options.lan_delay, slack = 4 * options.channel.idle_interval;
     uint64_t bound = options.control.timeout + 3 * options.guard_delay + 12 * round + slack;
     for (size_t i = BYSTANDERS; i < options.clients; i++) {

@@ -146,6 +146,9 @@ static bool install(struct steward *steward, const Pb__Install *sent, struct err
         relay_epoch_free(epoch);
         return error_set(err, "the epoch is not a new one, or the polling core does not answer");
     }
+    for (enum pad_stream stream = 0; steward->running && stream < PAD_STREAMS; stream++)
+        supply_follow(&epoch->pads[stream], &steward->running->epoch->pads[stream],
+                      epoch->member_count);
     steward->highest_sequence = epoch->sequence;
     *held = (struct held_epoch){.epoch = epoch, .fed = true};
     steward->next = held;

@@ -2,6 +2,8 @@
 
 #include "proto/crypto/xor.h"
 
+#define FIRST_WORK_MAX ((size_t)8 * 1024 * 1024) /* bytes of all the members' pads */
+
 void supply_init(struct supply *supply, size_t guards, size_t first_window)
 {
     supply->guards = guards;
@@ -16,6 +18,13 @@ void supply_clear(struct supply *supply)
         mem_wipe(supply->rings[i], MIN(supply->received[i], PAD_WINDOW_MAX));
         free(supply->rings[i]);
     }
+}
+
+void supply_follow(struct supply *supply, const struct supply *before, size_t members)
+{
+    uint64_t used = before->used;
+    size_t most = MIN(FIRST_WORK_MAX / members, PAD_WINDOW_MAX / 2);
+    supply->first_window = MAX(supply->first_window, MIN(used, most));
 }
 
 bool supply_raise_credit(struct supply *supply)

@@ -18,6 +18,10 @@ struct supply {
 void supply_init(struct supply *supply, size_t guards, size_t first_window);
 void supply_clear(struct supply *supply);
 
+/* Starts with as much credit as the epoch before has used, so that a busy channel does not stall
+ * on far guards at each change; but with no more than a millisecond or so of their work. */
+void supply_follow(struct supply *supply, const struct supply *before, size_t members);
+
 /* The steward's side. Credit starts small, so that a short epoch costs the guards little, and
  * grows with use. Returns whether it has risen. */
 bool supply_raise_credit(struct supply *supply);
