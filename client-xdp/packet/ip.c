@@ -158,13 +158,19 @@ static void adjust(uint8_t *checksum, uint32_t change)
     bytes_store(checksum, 2, (uint16_t)~fold(sum + change));
 }
 
-static void adjust_udp(uint8_t *checksum, uint32_t change)
+/* In UDP a zero stands for no checksum, and a ping that is all zeros sums only with the other form
+ * of zero. */
+static void adjust_to_nonzero(uint8_t *checksum, uint32_t change)
 {
-    if (!bytes_load(checksum, 2)) /* stands for no checksum */
-        return;
     adjust(checksum, change);
     if (!bytes_load(checksum, 2))
         bytes_store(checksum, 2, 0xffff);
+}
+
+static void adjust_udp(uint8_t *checksum, uint32_t change)
+{
+    if (bytes_load(checksum, 2))
+        adjust_to_nonzero(checksum, change);
 }
 
 void ip_set_end(struct ip_packet *packet, enum ip_end end, uint32_t address, uint16_t port)
@@ -184,7 +190,7 @@ void ip_set_end(struct ip_packet *packet, enum ip_end end, uint32_t address, uin
         break;
     case KIND_ECHO_REQUEST:
     case KIND_ECHO_REPLY:
-        adjust(transport + AT_ICMP_SUM, replace(transport + AT_ECHO_ID, 2, port));
+        adjust_to_nonzero(transport + AT_ICMP_SUM, replace(transport + AT_ECHO_ID, 2, port));
         break;
     case KIND_ICMP_ERROR:
     case KIND_LATER_FRAGMENT:

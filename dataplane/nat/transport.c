@@ -49,10 +49,11 @@ struct endpoint transport_endpoint(enum transport transport, const uint8_t *pack
     };
 }
 
-/* In UDP a zero says that there is no checksum, so a real one takes the other form of zero. */
+/* In UDP a zero says that there is no checksum, and a ping that is all zeros sums only with the
+ * other form of zero. So both take that. */
 static void avoid_zero(enum transport transport, uint8_t *checksum)
 {
-    if (transport == TRANSPORT_UDP && !bytes_load(checksum, 2))
+    if (transport != TRANSPORT_TCP && !bytes_load(checksum, 2))
         bytes_store(checksum, 2, UINT16_MAX);
 }
 

@@ -41,6 +41,15 @@ TEST(a_mapping_is_the_same_for_every_destination_and_is_one_personas)
     assert_drops("drop_nat_in_no_flow", from_wan(udp_packet(other, second, 0)));
 }
 
+TEST(a_ping_of_zeros_keeps_a_sound_checksum)
+{
+    const uint8_t nothing[1] = {0};
+    struct bytes request = out(1, icmp_packet(inner.address, REMOTE_IP, 8, 0, 0, nothing, 0));
+    uint32_t id = (uint32_t)bytes_load(request.at + IPV4_HEADER + 4, 2);
+    struct bytes reply = in(1, icmp_packet(REMOTE_IP, WAN_IP, 0, 0, id << 16, nothing, 0));
+    assert_true(packet_sound(reply.at, reply.len));
+}
+
 TEST(only_who_was_addressed_may_answer)
 {
     const struct site sibling = {REMOTE_IP, 444};
@@ -184,6 +193,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_mapping_is_the_same_for_every_destination_and_is_one_personas),
+        RIG_TEST(a_ping_of_zeros_keeps_a_sound_checksum),
         RIG_TEST(only_who_was_addressed_may_answer),
         RIG_TEST(outside_ports_follow_no_order),
         RIG_TEST(datagram_flows_are_renewed_from_inside_only),
