@@ -1,8 +1,9 @@
 parties_folder = get_option('libexecdir') / 'tutti'
 
-executable('tutti-idle', 'crowd.c', 'idle.c', 'mailbox.c', 'shared_checks.c',
+executable('tutti-idle', 'crowd.c', 'idle.c', 'mailbox.c', 'plain_memory.c', 'shared_checks.c',
   dependencies: client_lan,
-  link_args: '-Wl,--wrap=identity_key_valid,--wrap=sign_verify,--wrap=knowledge_verify',
+  link_args: ['-Wl,--wrap=identity_key_valid,--wrap=sign_verify,--wrap=knowledge_verify',
+    '-Wl,--wrap=mem_new_secret,--wrap=mem_free_secret'],
   install: true, install_dir: parties_folder)
 
 executable('tutti-jam-client', 'jam.c', 'jam_client.c',
