@@ -4,8 +4,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -16,6 +14,7 @@
 #include "client-xdp/system/tunnel.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/loop/thread.h"
 #include "common/privilege.h"
 #include "proto/base/bytes.h"
 
@@ -128,12 +127,8 @@ static void pump_free(struct pump *pump)
 struct pump *pump_start(struct sorter *sorter, struct xsk *tunnel, struct error *err)
 {
     struct pump *pump = mem_new(1, sizeof(*pump));
-    sigset_t all, before;
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pump->paths = paths_new(err);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!pump->paths) {
         free(pump);
         return NULL;
@@ -144,11 +139,9 @@ struct pump *pump_start(struct sorter *sorter, struct xsk *tunnel, struct error 
     sorter_begin(sorter, &pump->applications);
     pump->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pump->bell < 0 ? errno : pthread_create(&pump->thread, NULL, run, pump);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (cause) {
-        error_format(err, "cannot start the endpoint's thread: %s", strerror(cause));
+    if (pump->bell < 0)
+        error_format(err, "cannot make the endpoint's bell: %s", strerror(errno));
+    if (pump->bell < 0 || !thread_start(&pump->thread, run, pump, err)) {
         pump_free(pump);
         return NULL;
     }

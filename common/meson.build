@@ -28,6 +28,7 @@ common_sources = files(
   'loop/listener.c',
   'loop/loop.c',
   'loop/socket.c',
+  'loop/thread.c',
   'loop/worker.c',
   'metrics/exposition.c',
   'metrics/metrics.c',

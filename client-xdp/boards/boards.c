@@ -1,13 +1,12 @@
 /* A board's desk lasts while the roster names it. Its member starts anew with each order. */
 #include "client-xdp/boards/boards.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "common/admin/report.h"
 #include "common/groups/desk.h"
 #include "common/log.h"
+#include "common/loop/thread.h"
 #include "proto/roles/groups/board/member.h"
 
 struct order {
@@ -179,18 +178,14 @@ static struct boards *start(const struct daemon *daemon)
     boards->mark = daemon->config.socks.ip_len ? 0 : daemon->kind->mark;
     boards->bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     boards->loop = loop_new(false, NULL);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     if (boards->bell >= 0 && boards->loop)
         boards->rung =
             loop_event(boards->loop, boards->bell, EV_READ | EV_PERSIST, on_rung, boards);
     if (!boards->rung || event_add(boards->rung, NULL) ||
-        pthread_create(&boards->thread, NULL, run, boards)) {
+        !thread_start(&boards->thread, run, boards, NULL)) {
         log_alarm("cannot start the boards' thread");
         abort();
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return boards;
 }
 

@@ -8,14 +8,13 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "client-xdp/bpf/shared.h"
 #include "common/loop/socket.h"
+#include "common/loop/thread.h"
 #include "common/privilege.h"
 #include "proto/base/bytes.h"
 #include "proto/base/mem.h"
@@ -248,7 +247,6 @@ struct forwarder *forwarder_start(const struct zones *zones, struct error *err)
 {
     struct forwarder *forwarder = mem_new(1, sizeof(*forwarder));
     struct pollfd *sources = forwarder->sources;
-    sigset_t all, before;
 
     forwarder->zones = *zones;
     for (size_t i = 0; i < DESCRIPTORS; i++)
@@ -256,15 +254,10 @@ struct forwarder *forwarder_start(const struct zones *zones, struct error *err)
     bool open = listen_on(&sources[DATAGRAMS].fd, SOCK_DGRAM) &&
                 listen_on(&sources[STREAMS].fd, SOCK_STREAM) &&
                 (sources[BELL].fd = eventfd(0, EFD_CLOEXEC)) >= 0;
-    int cause = errno;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (open)
-        cause = pthread_create(&forwarder->thread, NULL, run, forwarder);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (open && !cause)
+    if (!open)
+        error_format(err, "cannot serve split DNS on 127.0.0.74:53: %s", strerror(errno));
+    else if (thread_start(&forwarder->thread, run, forwarder, err))
         return forwarder;
-    error_format(err, "cannot serve split DNS on 127.0.0.74:53: %s", strerror(cause));
     forwarder_free(forwarder);
     return NULL;
 }

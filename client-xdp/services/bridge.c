@@ -3,8 +3,6 @@
 #include "client-xdp/services/bridge.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -12,6 +10,7 @@
 #include "client-xdp/services/names.h"
 #include "common/loop/listener.h"
 #include "common/loop/socket.h"
+#include "common/loop/thread.h"
 #include "common/privilege.h"
 
 #define BUFFER_SIZE 16384
@@ -205,7 +204,6 @@ static void bridge_free(struct bridge *bridge)
 static bool open_bridge(struct bridge *bridge, uint16_t *port, struct error *err)
 {
     struct address address = *tunnel_address(&loopbacks[0]);
-    sigset_t all, before;
 
     bridge->loop = loop_new(false, err);
     if (!bridge->loop)
@@ -221,12 +219,8 @@ static bool open_bridge(struct bridge *bridge, uint16_t *port, struct error *err
     bridge->stop = loop_event(bridge->loop, bell, EV_READ, on_stop, bridge->loop);
     event_add(bridge->stop, NULL);
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&bridge->thread, NULL, run, bridge);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (cause)
-        return error_set(err, "cannot start the bridge's thread: %s", strerror(cause));
+    if (!thread_start(&bridge->thread, run, bridge, err))
+        return false;
     pthread_setname_np(bridge->thread, "tutti-bridge");
     return true;
 }

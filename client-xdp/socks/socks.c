@@ -3,12 +3,11 @@
 #include "client-xdp/socks/socks.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "client-xdp/socks/porter.h"
 #include "client-xdp/socks/session.h"
+#include "common/loop/thread.h"
 #include "common/privilege.h"
 #include "proto/base/ring.h"
 
@@ -98,7 +97,6 @@ struct socks *socks_start(struct sorter *sorter, const struct address *address,
                           const struct channel *channel, struct error *err)
 {
     struct socks *socks = mem_new(1, sizeof(*socks));
-    sigset_t all, before;
 
     socks->proxy.address = *address;
     socks->news = ring_new(NEWS_MAX, sizeof(struct socks_network));
@@ -109,12 +107,7 @@ struct socks *socks_start(struct sorter *sorter, const struct address *address,
     socks_follow(socks, channel);
     read_news(socks);
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&socks->thread, NULL, run, socks);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (cause) {
-        error_format(err, "cannot start the proxy's thread: %s", strerror(cause));
+    if (!thread_start(&socks->thread, run, socks, err)) {
         socks_free(socks);
         return NULL;
     }

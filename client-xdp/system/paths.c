@@ -7,13 +7,13 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <netinet/in.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "client-xdp/system/device.h"
 #include "client-xdp/system/tunnel.h"
+#include "common/loop/thread.h"
 #include "common/netlink/netlink.h"
 #include "common/privilege.h"
 #include "proto/base/mem.h"
@@ -116,9 +116,7 @@ struct paths *paths_new(struct error *err)
 
     sem_init(&paths->asked, 0, 0);
     sem_init(&paths->done, 0, 0);
-    int cause = pthread_create(&paths->thread, NULL, run, paths);
-    if (cause) {
-        error_format(err, "cannot start a thread: %s", strerror(cause));
+    if (!thread_start(&paths->thread, run, paths, err)) {
         free(paths);
         return NULL;
     }

@@ -2,9 +2,7 @@
  * nothing: the caller waits only for pieces that have begun. */
 #include "common/loop/crew.h"
 
-#include <pthread.h>
-#include <string.h>
-
+#include "common/loop/thread.h"
 #include "proto/base/mem.h"
 
 struct pool {
@@ -75,9 +73,7 @@ struct crew *crew_new(size_t hands, struct error *err)
     pthread_cond_init(&pool->offered, NULL);
     pthread_cond_init(&pool->finished, NULL);
     for (; pool->started + 1 < pool->crew.hands; pool->started++) {
-        int failure = pthread_create(&pool->threads[pool->started], NULL, run, pool);
-        if (failure) {
-            error_format(err, "cannot start a thread: %s", strerror(failure));
+        if (!thread_start(&pool->threads[pool->started], run, pool, err)) {
             crew_free(&pool->crew);
             return NULL;
         }

@@ -1,14 +1,12 @@
 /* A job is in `waiting`, running, or in `finished`. No job's code runs under the lock. */
 #include "common/loop/worker.h"
 
-#include <pthread.h>
-#include <signal.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/loop/thread.h"
 #include "common/privilege.h"
 
 #define NICENESS \
@@ -80,14 +78,9 @@ static void *run(void *argument)
 
 static void start(struct worker *worker)
 {
-    /* A signal handler that ran at low priority would delay the stop that it announces. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&worker->thread, NULL, run, worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure) {
-        log_alarm("cannot start a thread: %s", strerror(failure));
+    struct error err;
+    if (!thread_start(&worker->thread, run, worker, &err)) {
+        log_alarm("%s", err.text);
         abort();
     }
     worker->started = true;

@@ -6,13 +6,12 @@
 #include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/listener.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "common/loop/socket.h"
+#include "common/loop/thread.h"
 #include "common/metrics/exposition.h"
 #include "common/metrics/metrics.h"
 #include "common/privilege.h"
@@ -129,13 +128,8 @@ static bool start_thread(struct metrics_server *server, struct error *err)
     server->stop = loop_event(server->loop, server->stop_fd, EV_READ, on_stop, server->loop);
     event_add(server->stop, NULL);
 
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&server->thread, NULL, run, server->loop);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    server->started = !failure;
-    return !failure || error_set(err, "cannot start a thread: %s", strerror(failure));
+    server->started = thread_start(&server->thread, run, server->loop, err);
+    return server->started;
 }
 
 struct metrics_server *metrics_server_start(struct address *address, struct error *err)
