@@ -129,11 +129,6 @@ static bool parse_span(struct rule *rule, const char *text, size_t len, bool act
     return true;
 }
 
-bool rule_parse(struct rule *rule, const char *text, bool actions, struct error *err)
-{
-    return parse_span(rule, text, strlen(text), actions, err);
-}
-
 const char *rule_format(char out[RULE_TEXT_SIZE], const struct rule *rule)
 {
     const char *action = word_for(PART_ACTION, rule->action);

@@ -37,13 +37,12 @@ struct rule_target {
     uint16_t port;
 };
 
-/* With `actions`, a rule must have allow or deny. Without, it may not. */
-bool rule_parse(struct rule *rule, const char *text, bool actions, struct error *err) MUST_CHECK;
 /* Returns `out`. */
 const char *rule_format(char out[RULE_TEXT_SIZE], const struct rule *rule);
 bool rule_matches(const struct rule *rule, const struct rule_target *target);
 
-/* Rules with commas between them, or none. On failure the list is as it was. */
+/* Rules with commas between them, or none. With `actions`, each must have allow or deny; without,
+ * none may. On failure the list is as it was. */
 bool rules_parse(struct rule_list *list, const char *text, bool actions,
                  struct error *err) MUST_CHECK;
 /* Returns `out`. */

@@ -22,9 +22,8 @@
 #define VISITOR_KEY_SIZE 16
 #define VISIT_SIZE (VISITOR_KEY_SIZE + 4)
 
-/* From a source to its last node; back; and through a rendezvous, where a sealed part has a number
- * of its own. */
-enum parcel_way { PARCEL_FORWARD, PARCEL_BACKWARD, PARCEL_NESTED };
+/* From a source to its last node, and back. */
+enum parcel_way { PARCEL_FORWARD, PARCEL_BACKWARD };
 
 /* A node answers along the PARCEL_RETURN that stands before the question in the same parcel, under
  * the key of the session that brought it. It takes one question a parcel, and pieces only in a
@@ -47,7 +46,6 @@ enum parcel_kind {
     PARCEL_ANSWER,
     /* Of an IP packet, between a visitor and its exit: id (2) | total (2) | offset (2) | bytes. */
     PARCEL_PIECE,
-    PARCEL_SEALED, /* between a hidden service and its caller; no node reads it */
     PARCEL_KINDS,
 };
 
