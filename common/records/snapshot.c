@@ -49,8 +49,18 @@ static bool raise_sequence(sqlite3 *sql, uint64_t least)
     return sql_finish(update);
 }
 
+static bool make_empty(struct blob *snapshot, struct error *err)
+{
+    struct database *database = database_open(":memory:", NULL, err);
+    bool ok = database && (copy_out(database->sql, snapshot) || sql_fail(database->sql, err));
+    database_close(database);
+    return ok;
+}
+
 bool snapshot_skip_to(struct blob *snapshot, uint64_t least, struct error *err)
 {
+    if (!snapshot->len && !make_empty(snapshot, err))
+        return false;
     sqlite3 *sql = NULL;
     sqlite3_int64 size = (sqlite3_int64)snapshot->len;
     struct blob raised = {0};

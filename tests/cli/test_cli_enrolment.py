@@ -219,6 +219,7 @@ def test_a_backup_carries_services_and_boards(tutti, authority, role, names):
 
     shutil.rmtree(state)
     assert names[0] in tutti("restore", "saved")
+    (state / "control.db").unlink(missing_ok=role != "relay")
     assert {file: file.read_bytes() for file in state.rglob("*") if file.is_file()} == before
     assert not [path for path in [state, *state.rglob("*")] if path.stat().st_mode & 0o077]
 

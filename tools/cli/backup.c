@@ -287,8 +287,10 @@ bool run_restore(const struct invocation *call, struct error *err)
               place_settings(&layout, backup.role, call, err);
     if (ok)
         make_folders(layout.paths[BACKUP_SETTINGS], SIZE_MAX);
+    /* A relay that was saved before its first start has used numbers since. */
     ok = ok && place_rest(&layout, &backup, err) &&
-         (backup.role != BACKUP_RELAY || !records->len ||
+         (backup.role != BACKUP_RELAY ||
+          (!records->len && !is_absent(layout.paths[BACKUP_RECORDS])) ||
           snapshot_skip_to(records, clock_now().unix_s * SEQUENCES_A_SECOND, err)) &&
          check_free(&backup, &layout, err) && put_back(&backup, &layout, err) &&
          report(call, &backup, &layout, advice[backup.role]);

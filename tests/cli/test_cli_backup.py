@@ -1,0 +1,30 @@
+"""What a backup must hold, and what it must refuse, for a restore to be of use."""
+
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+
+@pytest.fixture
+def relay(tutti):
+    """A relay that has never run."""
+    key = tutti("init", "authority", "--resolver", "192.0.2.53").strip()
+    tutti("init", "relay", "--authority", key, "--lan", "lo", "--wan", "lo")
+    config = tutti.read("relay.conf")
+    tutti.write("relay.conf", config.replace("[relay]", "[relay]\nstate = state"))
+
+
+def test_a_relay_saved_before_it_ran_repeats_no_epoch_number(tutti, relay):
+    tutti("backup", "relay", "saved")
+    began = int(time.time()) - 1
+    tutti("restore", "saved")
+    records = tutti.folder / "state/control.db"
+    with closing(sqlite3.connect(records)) as sql:
+        assert sql.execute("SELECT sequence FROM relay").fetchone()[0] >= 1000 * began
+
+    records.write_text("newer")
+    (tutti.folder / "relay.key").unlink()
+    tutti("restore", "saved")
+    assert records.read_text() == "newer"
