@@ -28,3 +28,12 @@ def test_a_relay_saved_before_it_ran_repeats_no_epoch_number(tutti, relay):
     (tutti.folder / "relay.key").unlink()
     tutti("restore", "saved")
     assert records.read_text() == "newer"
+
+
+@pytest.mark.parametrize("role", ["authority", "relay"])
+def test_a_damaged_key_is_not_saved(tutti, relay, role):
+    lines = tutti.read(f"{role}.key").splitlines(keepends=True)
+    lines[1] = ("B" if lines[1][0] == "A" else "A") + lines[1][1:]
+    tutti.write(f"{role}.key", "".join(lines))
+    assert "secret key is damaged" in tutti.error("backup", role, "saved")
+    assert not (tutti.folder / "saved").exists()

@@ -12,6 +12,7 @@
 #include "common/clock.h"
 #include "common/daemon.h"
 #include "common/files/file.h"
+#include "common/files/key_file.h"
 #include "common/records/snapshot.h"
 #include "tools/cli/folders.h"
 #include "tools/cli/output.h"
@@ -183,6 +184,15 @@ static bool gather(struct backup *backup, const struct layout *layout, struct er
                                                 layout->paths[BACKUP_SETTINGS]);
 }
 
+/* Else the damage would show only on the day of the restore, with the older backups gone. */
+static bool check_key(const char *path, struct error *err)
+{
+    struct identity *identity = mem_new_secret(1, sizeof *identity);
+    bool ok = key_file_read(path, identity, err);
+    mem_free_secret(identity);
+    return ok;
+}
+
 bool run_backup(const struct invocation *call, struct error *err)
 {
     struct backup backup = {.time_s = clock_now().unix_s};
@@ -197,7 +207,7 @@ bool run_backup(const struct invocation *call, struct error *err)
                file_read(layout.paths[BACKUP_SETTINGS], BACKUP_SIZE_MAX,
                          &backup.parts[BACKUP_SETTINGS], err)) &&
               place_rest(&layout, &backup, err) && gather(&backup, &layout, err) &&
-              backup_pack(&backup, &bytes, err) &&
+              check_key(layout.paths[BACKUP_KEY], err) && backup_pack(&backup, &bytes, err) &&
               file_create(call->operands[1], bytes.data, bytes.len, 0600, err) &&
               report(call, &backup, &layout,
                      "The backup holds the secret key, unencrypted. Keep it as safe as the key.");
