@@ -16,6 +16,7 @@ static const struct {
     {BACKUP_CLIENT, "services/[1-9]*.key"},
     {BACKUP_CLIENT, "services/[1-9]*.published"},
     {BACKUP_RELAY, "board-*"},
+    {BACKUP_AUTHORITY, "*.group"}, /* a roster's source may name them */
 };
 
 bool backup_takes(enum backup_role role, const char *name)

@@ -9,7 +9,7 @@
 #define BACKUP_VERSION 1
 #define BACKUP_SIZE_MAX ((size_t)1024 * 1024 * 1024)
 #define BACKUP_EXTRAS_MAX 4096
-#define BACKUP_NAME_SIZE 31
+#define BACKUP_NAME_SIZE 256
 
 /* The first four are as in enum config_role. */
 enum backup_role {
@@ -36,7 +36,7 @@ enum backup_part {
     BACKUP_PARTS
 };
 
-/* A file of which a state folder has any number, by its path from there. */
+/* A file of which a state folder, or the authority's, has any number, by its path from there. */
 struct backup_extra {
     char name[BACKUP_NAME_SIZE];
     struct blob bytes;
@@ -50,7 +50,7 @@ struct backup {
     size_t extra_count;
 };
 
-/* Whether that role has such an extra. No name that passes leads out of the state folder. */
+/* Whether that role has such an extra. No name that passes leads out of that folder. */
 bool backup_takes(enum backup_role role, const char *name);
 /* Copies `bytes`. False if the name is not taken, or if there are too many. */
 bool backup_add(struct backup *backup, const char *name, struct blob bytes) MUST_CHECK;

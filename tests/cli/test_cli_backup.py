@@ -37,3 +37,20 @@ def test_a_damaged_key_is_not_saved(tutti, relay, role):
     tutti.write(f"{role}.key", "".join(lines))
     assert "secret key is damaged" in tutti.error("backup", role, "saved")
     assert not (tutti.folder / "saved").exists()
+
+
+def test_a_restored_authority_signs_its_boards(tutti, relay):
+    for name, *options in [
+        ("r", "--relay", "192.0.2.1:7100,192.0.2.1:7101"),
+        ("g", "--guard", "192.0.2.2:7200"),
+        *"abc",
+    ]:
+        tutti("member", "add", name, tutti("keygen", name).strip(), *options)
+    board = "tips-for-the-works-council-2027.group"
+    tutti("group", "create", "board", board, "--source", "roster.ini")
+    tutti("backup", "authority", "saved")
+    for file in tutti.folder.iterdir():
+        if file.name != "saved":
+            file.unlink()
+    tutti("restore", "saved")
+    assert tutti.json("roster", "sign")["serial"] == 1

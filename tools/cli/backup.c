@@ -19,6 +19,7 @@
 
 /* No relay begins epochs this fast, so the calendar gives a number above all that it has used. */
 #define SEQUENCES_A_SECOND 1000
+#define ITEM_PATH_SIZE (STATE_PATH_SIZE + BACKUP_NAME_SIZE)
 
 /* Where each part belongs; empty for those that the role lacks. */
 struct layout {
@@ -28,7 +29,7 @@ struct layout {
 
 /* A part or an extra, at its place on this host. */
 struct item {
-    char path[STATE_PATH_SIZE];
+    char path[ITEM_PATH_SIZE];
     struct blob bytes; /* the backup's */
     mode_t mode;
     bool in_state;
@@ -53,7 +54,7 @@ static bool item_at(struct item *item, const struct backup *backup, const struct
     *item = (struct item){.bytes = backup->parts[part],
                           .mode = part == BACKUP_KEY || part == BACKUP_RECORDS ? 0600 : 0644,
                           .in_state = part <= BACKUP_GUARDS};
-    memcpy(item->path, layout->paths[part], sizeof item->path);
+    memcpy(item->path, layout->paths[part], sizeof layout->paths[part]);
     return item->bytes.len && item->path[0];
 }
 
@@ -90,6 +91,7 @@ static bool place_rest(struct layout *layout, const struct backup *backup, struc
         place(layout, BACKUP_ROSTER, "", ROSTER_SIGNED);
         place(layout, BACKUP_DIRECTORY, "", DIRECTORY_SIGNED);
         place(layout, BACKUP_DIRECTORY_SOURCE, "", DIRECTORY_SOURCE);
+        layout->state[0] = '.';
         return true;
     }
     const char *path = layout->paths[BACKUP_SETTINGS];
@@ -143,7 +145,7 @@ static bool report(const struct invocation *call, const struct backup *backup,
 static bool gather_extras(struct backup *backup, const char *state, const char *inner,
                           struct error *err)
 {
-    char path[STATE_PATH_SIZE + NAME_MAX];
+    char path[ITEM_PATH_SIZE];
     snprintf(path, sizeof path, "%s/%s", state, inner);
     DIR *folder = opendir(path);
     if (!folder)
@@ -168,7 +170,8 @@ static bool gather_extras(struct backup *backup, const char *state, const char *
 
 static bool gather(struct backup *backup, const struct layout *layout, struct error *err)
 {
-    if ((backup->role == BACKUP_RELAY && !gather_extras(backup, layout->state, "", err)) ||
+    bool flat = backup->role == BACKUP_RELAY || backup->role == BACKUP_AUTHORITY;
+    if ((flat && !gather_extras(backup, layout->state, "", err)) ||
         (backup->role == BACKUP_CLIENT &&
          !gather_extras(backup, layout->state, STATE_SERVICES "/", err)))
         return false;
@@ -220,7 +223,7 @@ bool run_backup(const struct invocation *call, struct error *err)
  * file is written. */
 static void make_folders(const char *file, size_t private_from)
 {
-    char path[STATE_PATH_SIZE];
+    char path[ITEM_PATH_SIZE];
     snprintf(path, sizeof path, "%s", file);
     for (char *slash = path; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
