@@ -133,6 +133,20 @@ static void progress(struct mailbox *mailbox, const struct letter *letter, size_
         note_progress(sender, sent, letter->body.len);
 }
 
+static void hear(struct caller *caller);
+
+/* What waits outside a full desk must meet the same fate as what waits inside, or it would leave
+ * at the very moment that the carrier has found unsafe. */
+static void admit_waiting(struct desk *desk)
+{
+    struct caller *caller;
+    LIST_FOREACH(caller, &desk->callers, all)
+    {
+        if (caller->purpose == CALL_TO_SEND)
+            hear(caller);
+    }
+}
+
 static void finish(struct mailbox *mailbox, const struct letter *letter, const char *failure)
 {
     struct desk *desk = CONTAINER_OF(mailbox, struct desk, mailbox);
@@ -149,6 +163,8 @@ static void finish(struct mailbox *mailbox, const struct letter *letter, const c
         sender->failed = true;
         withdraw(sender);
     }
+    if (failure)
+        admit_waiting(desk);
     tend_soon(desk);
 }
 

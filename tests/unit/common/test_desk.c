@@ -212,6 +212,24 @@ static void letters_wait_outside_while_the_desk_is_full(void **state)
     hang_up(fd);
 }
 
+static void a_failure_lets_in_at_once_what_waited_outside(void **state)
+{
+    (void)state;
+    static const uint8_t longest[LONGEST];
+    int fd = call(CALL_TO_SEND, 0), other = call(CALL_TO_SEND, 0);
+    say(fd, CALL_LETTER, longest, sizeof longest);
+    rig_await(wakes == 1);
+    say(other, CALL_LETTER, "outside", 7);
+    close(call(CALL_TO_READ, 0)); /* so the desk has read it */
+    assert_int_equal(wakes, 1);
+    mailbox->finish(mailbox, mailbox->take(mailbox), "no way");
+    const struct letter *next = mailbox->take(mailbox);
+    assert_non_null(next);
+    assert_memory_equal(next->body.data, "outside", 7);
+    close(other);
+    hang_up(fd);
+}
+
 static void bad_frames_end_the_call(void **state)
 {
     (void)state;
@@ -247,6 +265,7 @@ int main(void)
         desk_test(hanging_up_withdraws_what_the_carrier_has_not_taken),
         desk_test(a_stream_ends_with_its_first_failure),
         desk_test(letters_wait_outside_while_the_desk_is_full),
+        desk_test(a_failure_lets_in_at_once_what_waited_outside),
         desk_test(bad_frames_end_the_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
