@@ -10,3 +10,8 @@ endforeach
 test('common_daemons',
   executable('test_daemons', 'test_daemons.c', link_with: rig, dependencies: [common, cmocka]),
   args: [tutti_control, tutti_guard], suite: 'unit', timeout: unit_timeout)
+
+test('common_stored',
+  executable('test_stored', 'test_stored.c', link_with: rig,
+    dependencies: [records, hidden_store, cmocka]),
+  args: meson.project_source_root() / 'tests/cli/version1', suite: 'unit', timeout: unit_timeout)
