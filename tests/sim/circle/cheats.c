@@ -295,6 +295,8 @@ static void erases_the_others(uint64_t seed)
 {
     struct net *net = five_formed(seed * 2, 1);
     net_run(net, net->terms.interval / 2);
+    /* Else it would sign twice for the step under way. */
+    net_await(net, !net->peers[CHEATER].circle->company->spoken);
     aimed_at = seed % 2 ? STEP_RESERVE : STEP_KNOCK;
     net->tamper = erase;
     const struct post *post = net_post(net, 0, 20);
