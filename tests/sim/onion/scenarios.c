@@ -1,6 +1,7 @@
 /* onion-sim FIRST COUNT: the source among real nodes, for each of those seeds. */
 #include <stdio.h>
 
+#include "tests/parties/wrap.h"
 #include "tests/sim/onion/trip.h"
 #include "tests/unit/unit.h"
 
@@ -281,6 +282,54 @@ static void what_is_changed_is_dropped(void **state)
     finish(trip, exit_of(trip));
 }
 
+static size_t mappings;
+
+WRAP(mem_new_secret);
+void *wrap_mem_new_secret(size_t count, size_t size)
+{
+    mappings++;
+    return real_mem_new_secret(count, size);
+}
+
+static bool hold_the_reply(struct mesh *mesh, struct datagram_in_flight *datagram)
+{
+    (void)mesh;
+    if (datagram->to != MESH_SOURCE || onion_type_of(datagram->bytes, datagram->len) != ONION_SETUP)
+        return true;
+    recorded = *datagram;
+    return false;
+}
+
+/* The relay sees the reply's label. If a forgery under it made the owner map memory, the relay
+ * could send many, and see who answers polls late. */
+static void a_forged_setup_reply_maps_no_memory_and_spoils_nothing(void **state)
+{
+    (void)state;
+    struct trip *trip = trip_new(seed, MAX(some_hops(), 2) + seed % 5, some_hops(), LONG_LIFE);
+
+    recorded.len = 0;
+    trip->mesh.meddle = hold_the_reply;
+    mesh_run(&trip->mesh, SECOND / 2);
+    trip->mesh.meddle = NULL;
+    assert_int_equal(recorded.len, ONION_SETUP_SIZE);
+
+    mappings = 0;
+    for (size_t at = seed % 16; at < recorded.len; at += 16) {
+        recorded.bytes[at] ^= 1;
+        source_receive(trip->source, recorded.bytes, recorded.len, trip->mesh.now);
+        recorded.bytes[at] ^= 1;
+    }
+    assert_true(trip_counter(trip, "drop_onion_header") >= recorded.len / 16 - 2);
+    assert_int_equal(mappings, 0);
+
+    for (int copies = 0; copies < 2; copies++)
+        source_receive(trip->source, recorded.bytes, recorded.len, trip->mesh.now);
+    assert_int_equal(mappings, 1);
+    assert_int_equal(trip_counter(trip, "onion_paths"), 1);
+    assert_int_equal(trip_counter(trip, "onion_setups"), 1);
+    finish(trip, exit_of(trip));
+}
+
 static bool all_but(struct directory_node *node, size_t index, size_t left_out)
 {
     (void)node;
@@ -391,6 +440,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(what_is_replayed_on_any_link_arrives_once),
         cmocka_unit_test(an_old_answer_does_not_keep_a_dead_path_alive),
         cmocka_unit_test(what_is_changed_is_dropped),
+        cmocka_unit_test(a_forged_setup_reply_maps_no_memory_and_spoils_nothing),
         cmocka_unit_test(it_follows_the_directory),
         cmocka_unit_test(sessions_ask_and_nest),
     };
