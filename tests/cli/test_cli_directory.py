@@ -111,6 +111,27 @@ def test_only_a_newer_one_loads_and_signing_costs_no_other_file(tutti, authority
     assert tutti.read("directory.signed") == tutti.read("new")
 
 
+def test_a_first_directory_is_checked_too_and_replaces_no_other_file(tutti, authority):
+    tutti("directory", "sign", "--out", "sound")
+    tutti("directory", "sign", "--key", "node.key", "--out", "foreign")
+    (tutti.folder / "directory.signed").unlink()
+    assert "another authority" in tutti.error("directory", "load", "foreign")
+    assert not (tutti.folder / "directory.signed").exists()
+    tutti.write("directory.signed", "notes")
+    assert "left as it is" in tutti.error("directory", "load", "sound")
+    assert tutti.read("directory.signed") == "notes"
+
+
+def test_an_expired_directory_is_taken_nowhere(tutti, authority, samples):
+    begin, *_, end = tutti.read("directory.signed").splitlines()
+    tutti.write("stale", "\n".join([begin, samples["expired_directory"], end, ""]))
+    tutti.write("node.conf", tutti.read("node.conf").replace(authority, samples["authority"]))
+    assert "expired" in tutti.error("directory", "load", "stale")
+    assert "expired" in tutti.error(*write_site(tutti, "directory = ../stale"))
+    tree = "group", "create", "tree", "g", "directory=stale", "--authority", samples["authority"]
+    assert "expired" in tutti.error(*tree)
+
+
 def test_a_running_node_is_asked_and_told(tutti, authority, mock_daemon):
     body = "".join(tutti.read("directory.signed").splitlines()[1:-1])
     node = mock_daemon("node", {"result": {"serial": 1}})

@@ -287,6 +287,20 @@ def test_a_new_directory_takes_hold_without_a_restart(lab, source, tmp_path):
 
 
 @pytest.mark.full
+def test_a_restart_brings_back_no_older_directory(lab):
+    given = Path(lab.info["directory"])
+    old, following = given.read_bytes(), NextDirectory(lab)
+    lab.tutti("n2", "directory", "load", following.sign())
+    new = given.read_bytes()
+    given.write_bytes(old)
+    lab.command("kill", "n2")
+    lab.command("start", "n2")
+    lab.wait_for_status("n2", state="running")
+    given.write_bytes(new)
+    assert lab.status("n2")["directory"]["serial"] == following.serial
+
+
+@pytest.mark.full
 def test_a_setup_is_not_taken_again_after_a_crash(lab, source):
     session = Session(source, "n2", "n1")
     lab.command("kill", "n2")

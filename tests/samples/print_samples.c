@@ -16,6 +16,19 @@ static void list_settings(json_t *list, const struct schema *schema)
     }
 }
 
+static json_t *expired_directory(void)
+{
+    struct identity authority = sample_identity(SAMPLE_AUTHORITY);
+    struct directory_node node = sample_node(0);
+    struct directory draft = {.serial = 1, .expires_s = 1, .count = 1, .nodes = &node};
+    struct directory *directory = directory_sign(&draft, &authority, NULL);
+    char *encoded = base64_encode(directory->bytes.data, directory->bytes.len);
+    json_t *text = json_string(encoded);
+    free(encoded);
+    directory_release(directory);
+    return text;
+}
+
 int main(void)
 {
     if (!crypto_init(NULL))
@@ -35,6 +48,7 @@ int main(void)
                             sample_expand(texts[2], sample_client_config), "guard",
                             sample_expand(texts[3], sample_guard_config), "relay",
                             sample_expand(texts[4], sample_relay_config));
+    json_object_set_new(all, "expired_directory", expired_directory());
     int failed = json_dumpf(all, stdout, 0);
     json_decref(all);
     free(encoded);

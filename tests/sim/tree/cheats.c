@@ -1,6 +1,7 @@
 /* Members and nodes that cheat. */
 #include "proto/roles/groups/tree/post.h"
 #include "proto/roles/groups/tree/uplink.h"
+#include "tests/samples/samples.h"
 #include "tests/sim/tree/scenarios.h"
 
 static struct blob recorded;
@@ -348,6 +349,70 @@ static void a_changed_descriptor_is_refused(void **state)
     grove_free(grove);
 }
 
+static struct directory *reissue(const struct grove *grove, uint64_t serial, uint64_t expires_s)
+{
+    struct identity authority = sample_identity(SAMPLE_AUTHORITY);
+    struct directory draft = {.serial = serial,
+                              .expires_s = expires_s,
+                              .count = grove->directory->count,
+                              .nodes = grove->directory->nodes};
+    return directory_sign(&draft, &authority, NULL);
+}
+
+/* The first member's entry sends it a directory. Returns the serial that the member then has. */
+static uint64_t push_directory(struct grove *grove, uint64_t serial, uint64_t expires_s)
+{
+    struct directory *directory = reissue(grove, serial, expires_s);
+    struct end *end = grove_uplink(grove->members)->other;
+    tree_send(&end->actor->host, &end->link,
+              &(struct tree_message){.kind = TREE_DIRECTORY,
+                                     .body = directory->bytes.data,
+                                     .len = directory->bytes.len});
+    directory_release(directory);
+    grove_run(grove, SECOND / 10);
+    return tree_member_standing(grove->members->member).directory_serial;
+}
+
+static void an_entry_cannot_bring_back_an_old_directory(void **state)
+{
+    (void)state;
+    struct grove *grove = gathered(1, 1);
+    uint64_t now_s = grove->now.unix_s;
+    assert_int_equal(push_directory(grove, 3, now_s + 10), 3);
+    assert_int_equal(push_directory(grove, 2, now_s + 1000), 3);
+    assert_int_equal(push_directory(grove, 4, now_s - 1), 3);
+    assert_false(grove->members->held);
+    grove_run(grove, 12 * SECOND);
+    assert_true(grove->members->held);
+    grove_free(grove);
+}
+
+static void a_newcomer_takes_no_expired_directory(void **state)
+{
+    (void)state;
+    struct grove *grove = grove_new(scenario_seed, 1, 1);
+    tree_node_set_directory(grove->nodes->node, NULL);
+    grove_start(grove->members, true);
+    grove_run(grove, SECOND / 2);
+    assert_int_equal(push_directory(grove, 2, grove->now.unix_s - 1), 0);
+    assert_int_equal(push_directory(grove, 2, grove->now.unix_s + 1000), 2);
+    grove_free(grove);
+}
+
+static void a_node_with_an_expired_directory_serves_nobody(void **state)
+{
+    (void)state;
+    struct grove *grove = grove_new(scenario_seed, 1, 1);
+    struct directory *expired = reissue(grove, 2, grove->now.unix_s - 1);
+    tree_node_set_directory(grove->nodes->node, expired);
+    grove_start(grove->members, false);
+    grove_run(grove, 5 * SECOND);
+    assert_true(grove->members->held);
+    assert_true(grove_count(grove->nodes, TREE_UNLISTED) > 0);
+    directory_release(expired);
+    grove_free(grove);
+}
+
 int run_cheats(void)
 {
     const struct CMUnitTest cheats[] = {
@@ -370,6 +435,9 @@ int run_seedless_cheats(void)
         cmocka_unit_test(parts_come_in_any_order_and_none_can_be_replaced),
         cmocka_unit_test(unfinished_messages_go_only_beyond_the_bound),
         cmocka_unit_test(a_changed_descriptor_is_refused),
+        cmocka_unit_test(an_entry_cannot_bring_back_an_old_directory),
+        cmocka_unit_test(a_newcomer_takes_no_expired_directory),
+        cmocka_unit_test(a_node_with_an_expired_directory_serves_nobody),
     };
     return cmocka_run_group_tests(cheats, NULL, NULL);
 }

@@ -6,6 +6,8 @@
 
 #include "common/config/config.h"
 #include "common/files/directory_source.h"
+#include "proto/wire/directory.pb-c.h"
+#include "proto/wire/record.h"
 #include "tests/unit/files/support.h"
 
 static struct directory *sign_text(const char *text, struct error *err)
@@ -53,6 +55,114 @@ static void no_bit_can_change_and_no_other_kind_passes(void **state)
     assert_null(directory_open(roster->bytes.data, roster->bytes.len, NULL, NULL));
     roster_release(roster);
     directory_release(directory);
+}
+
+/* Signs a body that directory_sign() would not make. */
+static void assert_refused(const Pb__Directory *body, unsigned signer, const char *cause)
+{
+    struct identity identity = sample_identity(signer);
+    struct statement statement = statement_sign(body, "directory", &identity);
+    Pb__Signed view = statement_view(&statement);
+    struct blob packed = record_pack(&view);
+    struct error err;
+    assert_null(
+        directory_open(packed.data, packed.len, sample_identity(SAMPLE_AUTHORITY).key, &err));
+    assert_contains(err.text, cause);
+    blob_clear(&packed);
+    blob_clear(&statement.body);
+}
+
+static Pb__Directory *body_of(unsigned count)
+{
+    struct directory *directory = sample_directory(count);
+    Pb__Signed *sent = statement_unpack(directory->bytes.data, directory->bytes.len);
+    Pb__Directory *body =
+        record_unpack(&pb__directory__descriptor, sent->body.data, sent->body.len);
+    record_free(sent);
+    directory_release(directory);
+    return body;
+}
+
+#define assert_refused_with(field, value, cause) \
+    do { \
+        __typeof__(field) sound = (field); \
+        (field) = (value); \
+        assert_refused(body, SAMPLE_AUTHORITY, cause); \
+        (field) = sound; \
+    } while (0)
+
+static void the_authoritys_signature_excuses_no_bad_head(void **state)
+{
+    (void)state;
+    static char filler[DIRECTORY_SIZE_MAX];
+    Pb__Directory *body = body_of(1);
+    assert_refused_with(body->version, DIRECTORY_VERSION + 1, "this Tutti reads version");
+    assert_refused_with(body->serial, 0, "out of range");
+    assert_refused_with(body->serial, ROSTER_SERIAL_MAX + 1, "out of range");
+    assert_refused_with(body->expires_s, ROSTER_EXPIRES_MAX + 1, "out of range");
+    assert_refused_with(body->n_nodes, 0, "nodes, not 0");
+    memset(filler, ' ', sizeof filler - 1);
+    assert_refused_with(body->nodes[0]->policy, filler, "the directory is longer than");
+
+    Pb__DirectoryNode *crowd[DIRECTORY_NODES_MAX + 1];
+    for (size_t i = 0; i < COUNT_OF(crowd); i++)
+        crowd[i] = body->nodes[0];
+    Pb__Directory crowded = *body;
+    crowded.nodes = crowd;
+    crowded.n_nodes = COUNT_OF(crowd);
+    assert_refused(&crowded, SAMPLE_AUTHORITY, "nodes, not 513");
+    record_free(body);
+}
+
+static void the_authoritys_signature_excuses_no_bad_node(void **state)
+{
+    (void)state;
+    static uint8_t neutral[KEY_SIZE] = {1};
+    Pb__Directory *body = body_of(2);
+    Pb__DirectoryNode *a = body->nodes[0], *b = body->nodes[1];
+    assert_refused_with(b->name, a->name, "the same name");
+    assert_refused_with(b->key, a->key, "the same key");
+    assert_refused_with(b->address, a->address, "the same address");
+    assert_refused_with(b->tree, a->tree, "the same tree address");
+    assert_refused_with(b->name, (char *)"two\nlines", "bad name");
+    assert_refused_with(b->key.len, KEY_SIZE - 1, "is malformed");
+    assert_refused_with(b->key.data, neutral, "is malformed");
+    assert_refused_with(b->address->port, 0, "lacks a port");
+    assert_refused_with(b->tree->port, 0, "lacks a port");
+    assert_refused_with(b->resolver->port, 53, "port");
+    assert_refused_with(b->exit, false, "only an exit");
+    assert_refused_with(b->policy, (char *)"forbid", "forbid");
+    body->nodes[0] = b;
+    body->nodes[1] = a;
+    assert_refused(body, SAMPLE_AUTHORITY, "not sorted");
+    record_free(body);
+
+    struct error err;
+    struct directory_node first = sample_node(0), second = sample_node(1);
+    first.id = second.id = 7;
+    assert_false(directory_check_pair(&first, &second, &err));
+    assert_contains(err.text, "the same id");
+    memcpy(first.key, neutral, KEY_SIZE);
+    assert_false(directory_check_node(&first, NULL));
+    second.resolver = (struct address){{0x20, 0x01, 0x0d, 0xb8, [15] = 1}, 16, 0};
+    assert_true(directory_check_node(&second, NULL));
+    second.ipv6 = false;
+    assert_false(directory_check_node(&second, NULL));
+}
+
+static void a_stranger_cannot_hand_the_office_to_itself(void **state)
+{
+    (void)state;
+    struct identity stranger = sample_identity(SAMPLE_RELAY), pretender = stranger;
+    struct blob chain = {0};
+    memcpy(pretender.key, sample_identity(SAMPLE_AUTHORITY).key, KEY_SIZE);
+    assert_true(handovers_extend(&chain, &pretender, stranger.key, NULL));
+    Pb__Directory *body = body_of(1), forged = *body;
+    forged.authority = record_bytes(stranger.key, KEY_SIZE);
+    forged.handovers = record_bytes(chain.data, chain.len);
+    assert_refused(&forged, SAMPLE_RELAY, "hand-over 1 is wrongly signed");
+    blob_clear(&chain);
+    record_free(body);
 }
 
 static void ranking_is_even_and_outlasts_new_nodes(void **state)
@@ -222,6 +332,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nodes_are_found_and_have_their_onion_keys),
         cmocka_unit_test(no_bit_can_change_and_no_other_kind_passes),
+        cmocka_unit_test(the_authoritys_signature_excuses_no_bad_head),
+        cmocka_unit_test(the_authoritys_signature_excuses_no_bad_node),
+        cmocka_unit_test(a_stranger_cannot_hand_the_office_to_itself),
         cmocka_unit_test(ranking_is_even_and_outlasts_new_nodes),
         cmocka_unit_test(exits_and_trees_are_as_the_source_says),
         cmocka_unit_test(mistakes_in_a_source_name_their_line),
