@@ -384,6 +384,12 @@ static void an_entry_cannot_bring_back_an_old_directory(void **state)
     assert_false(grove->members->held);
     grove_run(grove, 12 * SECOND);
     assert_true(grove->members->held);
+
+    struct directory *next = reissue(grove, 5, now_s + 1000);
+    tree_node_set_directory(grove->nodes->node, next);
+    assert_true(grove_gather(grove));
+    assert_int_equal(tree_member_standing(grove->members->member).directory_serial, 5);
+    directory_release(next);
     grove_free(grove);
 }
 

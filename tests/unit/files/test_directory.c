@@ -125,7 +125,9 @@ static void the_authoritys_signature_excuses_no_bad_node(void **state)
     assert_refused_with(b->address, a->address, "the same address");
     assert_refused_with(b->tree, a->tree, "the same tree address");
     assert_refused_with(b->name, (char *)"two\nlines", "bad name");
-    assert_refused_with(b->key.len, KEY_SIZE - 1, "is malformed");
+    uint8_t longer[KEY_SIZE + 1] = {0};
+    memcpy(longer, b->key.data, KEY_SIZE);
+    assert_refused_with(b->key, record_bytes(longer, sizeof longer), "is malformed");
     assert_refused_with(b->key.data, neutral, "is malformed");
     assert_refused_with(b->address->port, 0, "lacks a port");
     assert_refused_with(b->tree->port, 0, "lacks a port");

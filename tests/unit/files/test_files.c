@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/files/armour.h"
+#include "common/files/backup.h"
 #include "common/files/file.h"
 #include "common/files/key_file.h"
 #include "tests/unit/files/support.h"
@@ -208,6 +209,26 @@ static void public_keys_are_valid_points(void **state)
     assert_starts(err.text, "not a valid public key");
 }
 
+/* Whoever can change a backup can mend its hash, and root restores it. */
+static void a_backup_names_no_file_but_its_roles_own(void **state)
+{
+    (void)state;
+    const char *const names[] = {"services/80.key", "../evil", "/etc/evil", "board-0",
+                                 "services/1/../../../evil.key"};
+    struct blob text = {(uint8_t *)"text", 4};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct backup_extra extra = {.bytes = text};
+        struct backup sent = {.role = BACKUP_CLIENT, .extras = &extra, .extra_count = 1}, got = {0};
+        struct blob bytes;
+        sent.parts[BACKUP_KEY] = sent.parts[BACKUP_SETTINGS] = text;
+        assert_non_null(memccpy(extra.name, names[i], 0, sizeof extra.name));
+        assert_true(backup_pack(&sent, &bytes, NULL));
+        assert_int_equal(backup_unpack(&got, bytes, NULL), i == 0);
+        backup_clear(&got);
+        blob_clear(&bytes);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -220,6 +241,7 @@ int main(void)
         cmocka_unit_test(a_secret_key_is_for_its_owner),
         cmocka_unit_test(a_damaged_secret_key_is_refused_and_wiped),
         cmocka_unit_test(public_keys_are_valid_points),
+        cmocka_unit_test(a_backup_names_no_file_but_its_roles_own),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
 }
