@@ -1,6 +1,9 @@
 /* Protection and the endpoint's thread against the real kernel. Each test has a fresh network
  * namespace, whose uplink leads to a veth peer and no further. The test plays the remote end. */
+#include <arpa/inet.h>
 #include <errno.h>
+#include <net/if.h>
+#include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -304,6 +307,61 @@ static void the_host_may_change_under_the_daemon(void **state)
     assert_contains(err.text, "tutti0 is gone");
 }
 
+/* From the peer, past its own filters: a default router, a prefix, and an MTU of 1280. */
+static void advertise_router(void)
+{
+    struct {
+        struct nd_router_advert head;
+        struct nd_opt_mtu mtu;
+        struct nd_opt_prefix_info prefix;
+    } advert = {{{.icmp6_type = ND_ROUTER_ADVERT}, 0, 0},
+                {ND_OPT_MTU, 1, 0, htonl(1280)},
+                {ND_OPT_PREFIX_INFORMATION, 4, 64, ND_OPT_PI_FLAG_ONLINK | ND_OPT_PI_FLAG_AUTO,
+                 htonl(600), htonl(600), 0, IN6ADDR_ANY_INIT}};
+    struct sockaddr_in6 all = {AF_INET6, .sin6_scope_id = if_nametoindex("lan0")};
+    int fd = socket(AF_INET6, SOCK_RAW, IPPROTO_ICMPV6), hops = 255, mark = DAEMON_MARK;
+
+    advert.head.nd_ra_router_lifetime = htons(600);
+    inet_pton(AF_INET6, "2001:db8:1::", &advert.prefix.nd_opt_pi_prefix);
+    inet_pton(AF_INET6, "ff02::1", &all.sin6_addr);
+    assert_int_equal(setsockopt(fd, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, &hops, sizeof(hops)), 0);
+    assert_int_equal(setsockopt(fd, SOL_SOCKET, SO_MARK, &mark, sizeof(mark)), 0);
+    assert_int_equal(
+        sendto(fd, &advert, sizeof(advert), 0, (const struct sockaddr *)&all, sizeof(all)),
+        sizeof(advert));
+    close(fd);
+}
+
+/* The LAN could give each client its own MTU or families, and look for them in the slots. */
+static void a_router_advertisement_changes_nothing_for_applications(void **state)
+{
+    struct sockaddr_in6 far = {AF_INET6, .sin6_port = htons(443)};
+    int mtu = 0;
+    (void)state;
+
+    if (!device_kernel_has_ipv6())
+        skip();
+    assert_works(device_set("ipv6", "up0", "accept_ra", 2, &err) &&
+                 device_set("ipv6", "up0", "accept_ra_from_local", 1, &err) &&
+                 device_set("ipv6", "up0", "accept_dad", 0, &err));
+    assert_true(shell("ip address add fe80::9/64 dev lan0 nodad"));
+    for (int waited = 0; !shell("ip -6 route | grep -q '^default.*up0.*mtu 1280'"); waited += 10) {
+        assert_true(waited < PATIENCE_MS);
+        advertise_router();
+        usleep(10000);
+    }
+    assert_works(apply());
+
+    int four = connect_to_remote(SOCK_DGRAM, NULL), six = socket(AF_INET6, SOCK_DGRAM, 0);
+    assert_int_equal(getsockopt(four, IPPROTO_IP, IP_MTU, &mtu, &(socklen_t){sizeof(mtu)}), 0);
+    assert_int_equal(mtu, roster.channel.mtu);
+    inet_pton(AF_INET6, "2001:db8:2::1", &far.sin6_addr);
+    assert_int_equal(connect(six, (const struct sockaddr *)&far, sizeof(far)), -1);
+    assert_int_equal(errno, ENETUNREACH);
+    close(four);
+    close(six);
+}
+
 static void follow(void *calls)
 {
     ++*(int *)calls;
@@ -369,6 +427,7 @@ int main(void)
         KERNEL_TEST(protection_outlives_the_daemon),
         KERNEL_TEST(a_second_daemon_is_refused),
         KERNEL_TEST(the_host_may_change_under_the_daemon),
+        KERNEL_TEST(a_router_advertisement_changes_nothing_for_applications),
         KERNEL_TEST(following_a_change_comes_to_rest),
         KERNEL_TEST(removal_leaves_the_host_as_it_was),
         KERNEL_TEST(an_ingress_qdisc_is_refused),
