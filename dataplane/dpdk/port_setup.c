@@ -155,8 +155,8 @@ static bool set_up_queue(struct setup *setup, size_t index, uint16_t ring, struc
                                         NULL, pool);
     setup->unbound = result != 0 && (setup->xdp || setup->packet);
     if (setup->unbound)
-        return error_set(err, "cannot bind to the interface: another process has it, or this one "
-                              "lacks the privilege");
+        return error_set(err, "cannot bind to the interface: another process has it, this one "
+                              "lacks the privilege, or its driver refuses, as a warning then says");
     /* DPDK does not tell a queue's socket. af_packet has made all of its own, in order. */
     struct sockets packet = sockets_in(AF_PACKET, setup->info.if_index);
     queue->socket = setup->xdp                              ? sockets_first_new(AF_XDP, &before)

@@ -77,3 +77,9 @@ def test_two_cores_and_ports_that_cannot(make_lab, tmp_path):
     settle(lab, 2, after=epoch)
     assert "only 1 of 2 cores poll" in lab.log("dataplane")
     exchange(lab, tmp_path)
+
+
+@pytest.mark.full
+def test_an_interface_that_the_kernel_keeps_is_polled_by_one_core(make_lab):
+    lab = make_lab({"dataplane.lcores": 2}, clients=2, kernel="shared")
+    assert "only 1 of 2 cores poll" in lab.log("dataplane")

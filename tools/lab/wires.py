@@ -20,7 +20,9 @@ def number(settings: list[Setting], scope: str, key: str) -> int:
 def fit(site: Site, topology: Topology, settings: list[Setting]) -> None:
     queues = min(number(settings, "dataplane", "lcores"), QUEUES_MAX)
     data = topology.shape.data_lan
-    if queues > 1 and data in topology.veths:
+    # On a shared link the data plane leaves one receive queue, and a veth then takes no XDP program
+    # while its peer sends on more.
+    if queues > 1 and data.dpdk and data in topology.veths:
         ip(site, data.segment.host, f"link delete {data.port}")
         add_veth(site, data, f"numrxqueues {queues} numtxqueues {queues}", topology.shape)
     mtu = min(number(settings, "channel", "lan_mtu"), XDP_MTU_MAX)
