@@ -6,6 +6,9 @@
 
 #include "proto/wire/roster.h"
 
+/* A standing goes out on a link only while fewer bytes of them than this lack a receipt. */
+#define STANDING_WINDOW ((size_t)1024 * 1024)
+
 /* True of a relay and itself. */
 static inline bool partners_are(const struct roster_entry *a, const struct roster_entry *b)
 {

@@ -29,6 +29,8 @@ extern const char sample_roster_source[], sample_client_config[], sample_guard_c
 /* A roster's source with the channels voice and bulk, and exemptions. */
 extern const char sample_channels_source[];
 
+/* The roster whose source is `pattern`. */
+struct roster *sample_sign(const char *pattern);
 struct roster *sample_roster(void);
 /* With two more relays: a partner of the first, and one elsewhere. */
 struct roster *sample_partners_roster(void);

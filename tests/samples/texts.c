@@ -151,7 +151,7 @@ const char *sample_expand(char out[SAMPLE_TEXT_SIZE], const char *pattern)
     return out;
 }
 
-static struct roster *sign_sample(const char *pattern)
+struct roster *sample_sign(const char *pattern)
 {
     char text[SAMPLE_TEXT_SIZE];
     struct identity authority = sample_identity(SAMPLE_AUTHORITY);
@@ -166,12 +166,12 @@ static struct roster *sign_sample(const char *pattern)
 
 struct roster *sample_roster(void)
 {
-    return sign_sample(sample_roster_source);
+    return sample_sign(sample_roster_source);
 }
 
 struct roster *sample_partners_roster(void)
 {
-    return sign_sample("[roster]\nserial = 8\nexpires = 2099-06-30\n[relays]\n"
+    return sample_sign("[roster]\nserial = 8\nexpires = 2099-06-30\n[relays]\n"
                        "r = <1> 10.0.0.1:1 10.0.0.2:2\npartner = <7> 10.0.0.1:1 10.0.0.3:2\n"
                        "elsewhere = <8> 10.0.0.4:1 10.0.0.4:2\n[guards]\ng = <2> 10.0.0.5:3\n"
                        "[members]\nc1 = <4>\nc2 = <5>\nc3 = <6>\n");

@@ -49,6 +49,7 @@ void guards_link_down(struct control *control, struct link *link)
     struct guard_peer *guard = &control->guards[place];
     guard->link = NULL;
     guard->welcome = guard->briefed = false;
+    guard->unreceipted = 0;
     if (!guard->session.body.len)
         return;
     blob_clear(&guard->session.body);
@@ -145,6 +146,13 @@ void guards_receive(struct control *control, struct link *link, const Pb__Messag
         break;
     case PB__MESSAGE__KIND_STANDING:
         sharing_hear(control, message->standing, now);
+        SEND(control->host, link, RECEIPT, receipt, (uint32_t)message->standing->body.len);
+        break;
+    case PB__MESSAGE__KIND_RECEIPT:
+        sharing_take_receipt(control, &control->guards[place], message->receipt);
+        break;
+    case PB__MESSAGE__KIND_RETELL:
+        control->guards[place].briefed = false;
         break;
     case PB__MESSAGE__KIND_FAILURE:
         take_failure(control, place, message->failure, now);

@@ -12,25 +12,47 @@ static bool shares(const struct control *control)
            partners_exist(roster, &roster->relays.entries[own]);
 }
 
-/* `told` is what the guards last had. One that is new has had nothing. */
-static void tell(struct control *control, const uint8_t party[KEY_SIZE], struct sanction *told)
+typedef void party_step(struct control *control, const uint8_t party[KEY_SIZE],
+                        struct telling *telling);
+
+static void each_party(struct control *control, party_step *step)
 {
-    struct control_records *records = control->records;
-    struct sanction sanction = records->sanction_of(records, party);
+    const struct roster *roster = control->roster;
+    for (size_t i = 0; i < roster->members.count; i++)
+        step(control, roster->members.entries[i].key, &control->members[i].telling);
+    for (size_t i = 0; i < roster->guards.count; i++)
+        step(control, roster->guards.entries[i].key, &control->guards[i].telling);
+}
+
+/* Every guard is owed a change. One that is not briefed has had nothing. */
+static void review(struct control *control, const uint8_t party[KEY_SIZE], struct telling *telling)
+{
+    struct sanction sanction = control->records->sanction_of(control->records, party);
+    bool changed = !standing_same(&sanction, &telling->sanction);
+    bool any = !standing_same(&sanction, &(struct sanction){0});
+    unsigned owed = 0;
+    for (size_t i = 0; i < control->roster->guards.count; i++)
+        if (control->guards[i].briefed ? changed || (telling->owed >> i & 1) : any)
+            owed |= 1U << i;
+    *telling = (struct telling){sanction, owed};
+}
+
+static void tell(struct control *control, const uint8_t party[KEY_SIZE], struct telling *telling)
+{
     struct statement statement = {0};
     for (size_t i = 0; i < control->roster->guards.count; i++) {
-        const struct guard_peer *guard = &control->guards[i];
-        if (!guard->welcome ||
-            standing_same(&sanction, guard->briefed ? told : &(struct sanction){0}))
+        struct guard_peer *guard = &control->guards[i];
+        if (!(telling->owed >> i & 1) || !guard->welcome || guard->unreceipted >= STANDING_WINDOW)
             continue;
         if (!statement.body.len)
-            statement = standing_sign(control->identity, party, &sanction,
-                                      records->evidence_of(records, party));
+            statement = standing_sign(control->identity, party, &telling->sanction,
+                                      control->records->evidence_of(control->records, party));
         Pb__Signed view = statement_view(&statement);
         SEND(control->host, guard->link, STANDING, standing, &view);
+        guard->unreceipted += statement.body.len;
+        telling->owed &= ~(1U << i);
     }
     blob_clear(&statement.body);
-    *told = sanction;
 }
 
 void sharing_tell(struct control *control)
@@ -39,15 +61,22 @@ void sharing_tell(struct control *control)
     bool news = control->verdicts_told != control->records->verdicts;
     for (size_t i = 0; i < roster->guards.count; i++)
         news |= control->guards[i].welcome && !control->guards[i].briefed;
-    if (!news || !shares(control))
+    if (!(news || control->may_tell) || !shares(control))
         return;
-    control->verdicts_told = control->records->verdicts;
-    for (size_t i = 0; i < roster->members.count; i++)
-        tell(control, roster->members.entries[i].key, &control->members[i].told);
-    for (size_t i = 0; i < roster->guards.count; i++)
-        tell(control, roster->guards.entries[i].key, &control->guards[i].told);
-    for (size_t i = 0; i < roster->guards.count; i++)
-        control->guards[i].briefed = control->guards[i].welcome;
+    if (news) {
+        control->verdicts_told = control->records->verdicts;
+        each_party(control, review);
+        for (size_t i = 0; i < roster->guards.count; i++)
+            control->guards[i].briefed = control->guards[i].welcome;
+    }
+    each_party(control, tell);
+    control->may_tell = false;
+}
+
+void sharing_take_receipt(struct control *control, struct guard_peer *guard, size_t bytes)
+{
+    control->may_tell |= guard->unreceipted >= STANDING_WINDOW;
+    guard->unreceipted -= MIN(bytes, guard->unreceipted);
 }
 
 void sharing_hear(struct control *control, const Pb__Signed *sent, struct moment now)

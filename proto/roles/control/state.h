@@ -43,6 +43,12 @@ struct seat {
     uint64_t instance, serial;
 };
 
+/* A party's sanction, on its way to our partners. */
+struct telling {
+    struct sanction sanction; /* as last seen */
+    unsigned owed;            /* a bit for each guard that has yet to be sent it */
+};
+
 struct member {
     struct link *link;
     uint64_t instance;
@@ -57,7 +63,8 @@ struct member {
 
     uint64_t held_until;
     unsigned strikes, flaps;
-    struct sanction sanction, told;
+    struct sanction sanction;
+    struct telling telling;
     uint64_t busy_until; /* limits the rate of its messages */
 };
 
@@ -67,8 +74,10 @@ struct guard_peer {
     struct statement session; /* empty until it has sent one */
     uint8_t point[POINT_SIZE];
     struct error refusal;
-    struct sanction sanction, told;
-    bool briefed; /* it has had every sanction, for our partners */
+    struct sanction sanction;
+    struct telling telling;
+    bool briefed;       /* it has had every sanction, or is owed it */
+    size_t unreceipted; /* bytes of standings */
 };
 
 /* The sessions that go into a shuffle. */
@@ -148,6 +157,7 @@ struct control {
     struct launch *running, *pending;
     uint64_t sequence, rotate_to, rotate_at, needed_at;
     uint64_t verdicts_seen, verdicts_told; /* of those that the records count */
+    bool may_tell;                         /* a guard may be owed a standing, and have room */
     struct trial *trial;
     bool watching; /* the data plane will report the next damage */
     Pb__Watch watch;
@@ -282,6 +292,7 @@ const char *sanction_words(const struct sanction *sanction);
 
 /* sharing.c */
 void sharing_tell(struct control *control);
+void sharing_take_receipt(struct control *control, struct guard_peer *guard, size_t bytes);
 void sharing_hear(struct control *control, const Pb__Signed *sent, struct moment now);
 
 /* plan.c */

@@ -45,13 +45,16 @@ static void renew_session(struct guard *guard, struct moment now)
         session_new(SESSION_GUARD, guard->roster->channel.name, guard->identity, guard->host->rng);
     guard->renew_at = now.us + guard->settings.session_lifetime;
     for (size_t i = 0; i < COUNT_OF(guard->sites); i++)
-        announce_session(guard, guard->sites[i].control);
+        if (guard->sites[i].briefed)
+            announce_session(guard, guard->sites[i].control);
 }
 
-static void drop_link(struct site *site, const struct link *link)
+static void drop_link(struct guard *guard, struct site *site, const struct link *link)
 {
     if (site->control == link) {
         site->control = NULL;
+        site->briefed = false;
+        guard_post_relink(guard, site);
         guard_shuffles_expire(site, NEVER);
     } else if (site->pads == link) {
         site->pads = NULL;
@@ -63,7 +66,7 @@ static void dismiss(struct guard *guard, struct site *site, struct link *link, c
 {
     if (!link)
         return;
-    drop_link(site, link);
+    drop_link(guard, site, link);
     greeting_refuse(guard->host, link, reason, NULL);
 }
 
@@ -90,6 +93,7 @@ static void take_roster(struct guard *guard, struct roster *roster)
 {
     roster_release(guard->roster);
     guard->roster = roster_hold(roster);
+    guard->post_due = true;
     guard->host->store_roster(guard->host, roster);
     host_note(guard->host, NOTE_INFO, "took up roster %" PRIu64, roster->serial);
     for (size_t i = 0; i < COUNT_OF(guard->sites); i++) {
@@ -131,11 +135,8 @@ static void greet(struct guard *guard, struct link *link, const Pb__Message *mes
                        purpose == PURPOSE_CONTROL ? MESSAGE_MAX : MESSAGE_MAX_STRANGER);
     host_note(guard->host, NOTE_INFO, "the %s of %s is linked",
               purpose == PURPOSE_CONTROL ? "control" : "data plane", relays->entries[place].name);
-    if (purpose != PURPOSE_CONTROL)
-        return;
-    /* In this order, so that no epoch begins in ignorance. */
-    guard_post_deliver(guard, site);
-    announce_session(guard, link);
+    if (purpose == PURPOSE_CONTROL)
+        guard_post_relink(guard, site);
 }
 
 static void from_control(struct guard *guard, struct site *site, Pb__Message **message,
@@ -156,6 +157,9 @@ static void from_control(struct guard *guard, struct site *site, Pb__Message **m
         break;
     case PB__MESSAGE__KIND_STANDING:
         guard_post_take(guard, site, (*message)->standing);
+        break;
+    case PB__MESSAGE__KIND_RECEIPT:
+        guard_post_take_receipt(guard, site, (*message)->receipt);
         break;
     case PB__MESSAGE__KIND_FORGET:
         guard_shuffle_forget(site, (*message)->forget->number);
@@ -207,9 +211,24 @@ static void on_receive(struct party *party, struct link *link, const uint8_t *by
 
 static void on_link_down(struct party *party, struct link *link, struct moment now)
 {
-    (void)party, (void)now;
+    (void)now;
     if (link->peer)
-        drop_link(link->peer, link);
+        drop_link(guard_of(party), link->peer, link);
+}
+
+/* A control gets our session after its partners' word, so that no epoch begins in ignorance. */
+static void serve_post(struct guard *guard)
+{
+    guard->post_due = false;
+    for (size_t i = 0; i < COUNT_OF(guard->sites); i++) {
+        struct site *site = &guard->sites[i];
+        if (site->control && guard_post_deliver(guard, site) && !site->briefed) {
+            site->briefed = true;
+            announce_session(guard, site->control);
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(guard->sites); i++)
+        guard_post_release(guard, &guard->sites[i]);
 }
 
 static uint64_t on_tick(struct party *party, struct moment now)
@@ -217,6 +236,8 @@ static uint64_t on_tick(struct party *party, struct moment now)
     struct guard *guard = guard_of(party);
     if (now.us >= guard->renew_at && !guard->erasing)
         renew_session(guard, now);
+    if (guard->post_due)
+        serve_post(guard);
 
     bool more = false;
     uint64_t session_began = guard->renew_at - guard->settings.session_lifetime;

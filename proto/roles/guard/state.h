@@ -28,6 +28,7 @@
     X(GUARD_TESTIMONIES, "testimonies") \
     X(GUARD_UNFOUNDED, "summonses_refused") \
     X(GUARD_STANDINGS, "standings_kept") \
+    X(GUARD_STANDINGS_PASSED, "standings_passed") \
     X(GUARD_STANDINGS_REFUSED, "standings_refused") \
     X(GUARD_PAD_BYTES, "pad_bytes")
 enum { GUARD_COUNTERS(COUNTER_ID) GUARD_COUNTER_COUNT };
@@ -70,7 +71,10 @@ struct site {
     size_t witnesses; /* jobs */
     struct signed_epoch *epochs[GUARD_EPOCHS_MAX];
     struct pad_order orders[GUARD_EPOCHS_MAX];
-    struct letter *letters; /* its latest word on each party, for its partners */
+    struct letter *letters; /* its latest word on each party, for its partners; oldest first */
+    bool overflowed;        /* it has said more than is kept */
+    bool briefed;           /* its control has been sent what is kept for it, and our session */
+    size_t unreceipted;     /* bytes of standings, on the link to its control */
 };
 
 struct guard {
@@ -85,6 +89,7 @@ struct guard {
     uint64_t renew_at;
     /* Twice the roster's bound: a removed relay keeps its place until its jobs are done. */
     struct site sites[2 * RELAYS_MAX];
+    bool post_due;  /* something has happened that may let letters move */
     uint8_t *batch; /* all zero between batches */
     counter_t counters[GUARD_COUNTER_COUNT];
 
@@ -112,10 +117,15 @@ size_t guard_shuffles_held(const struct site *site);
 void guard_witness(struct guard *guard, struct site *site, Pb__Message **message,
                    struct moment now);
 
-/* Keeps a standing, and passes it on to the site's partners. */
+/* Takes a standing for the site's partners. */
 void guard_post_take(struct guard *guard, struct site *site, const Pb__Signed *sent);
-/* Sends a control that has just linked all that its partners have said. */
-void guard_post_deliver(struct guard *guard, const struct site *site);
+void guard_post_take_receipt(struct guard *guard, struct site *site, size_t bytes);
+/* The site's control has a new link, or has lost its link. */
+void guard_post_relink(struct guard *guard, struct site *site);
+/* Sends a linked control what it has room for. Returns whether it has had all that is kept. */
+bool guard_post_deliver(struct guard *guard, struct site *site);
+/* Lets go of the site's letters that only pass through, once its partners have had them. */
+void guard_post_release(struct guard *guard, struct site *site);
 void guard_post_clear(struct site *site);
 
 /* Takes over the court. The caller fills in the keys. */
