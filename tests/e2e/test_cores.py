@@ -83,3 +83,9 @@ def test_two_cores_and_ports_that_cannot(make_lab, tmp_path):
 def test_an_interface_that_the_kernel_keeps_is_polled_by_one_core(make_lab):
     lab = make_lab({"dataplane.lcores": 2}, clients=2, kernel="shared")
     assert "only 1 of 2 cores poll" in lab.log("dataplane")
+
+
+@pytest.mark.full
+def test_two_cores_poll_a_single_port(make_lab):
+    lab = make_lab({"dataplane.lcores": 2}, clients=2, ports=1)
+    wait_for(lambda: len(frames_by_core(lab)) == 2, "both cores' counters", 60)

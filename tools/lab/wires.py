@@ -1,10 +1,12 @@
 """Fits the LAN to the settings: its frames to `channel.lan_mtu`, and the data plane's receive
 queues to `dataplane.lcores`."""
 
+from dataclasses import replace
+
 from lab.network import add_veth, ip
 from lab.settings import Setting
 from lab.site import Site
-from lab.topology import FAR_LAN, LAN, Topology
+from lab.topology import FAR_LAN, LAN, WIRE, Topology
 
 ORDINARY_MTU = 1500
 XDP_MTU_MAX = 3500  # beyond it a veth takes no XDP program
@@ -22,7 +24,9 @@ def fit(site: Site, topology: Topology, settings: list[Setting]) -> None:
     data = topology.shape.data_lan
     # On a shared link the data plane leaves one receive queue, and a veth then takes no XDP program
     # while its peer sends on more.
-    if queues > 1 and data.dpdk and data in topology.veths:
+    if queues > 1 and data.dpdk:
+        if topology.shape.ports == 1:
+            data = replace(data, segment=WIRE)
         ip(site, data.segment.host, f"link delete {data.port}")
         add_veth(site, data, f"numrxqueues {queues} numtxqueues {queues}", topology.shape)
     mtu = min(number(settings, "channel", "lan_mtu"), XDP_MTU_MAX)
