@@ -1,9 +1,14 @@
 foreach name : ['consent', 'fairq', 'frames', 'keys', 'onion_packets',
-                'outbox', 'sharing', 'standing', 'supply', 'tempo']
+                'outbox', 'standing', 'supply', 'tempo']
   test('proto_' + name,
     executable('test_' + name, 'test_@0@.c'.format(name), dependencies: [samples, crypto_unit]),
     suite: 'unit', timeout: unit_timeout)
 endforeach
+
+# It moves hundreds of megabytes, which is slow under the sanitizers.
+test('proto_sharing',
+  executable('test_sharing', 'test_sharing.c', dependencies: [samples, crypto_unit]),
+  suite: 'sim', timeout: unit_timeout)
 
 if have_valgrind
   test('proto_onion_constant_time', valgrind,
