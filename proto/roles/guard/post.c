@@ -15,7 +15,8 @@ struct letter {
     uint8_t party[KEY_SIZE];
     struct statement statement;
     bool passing;
-    unsigned sent; /* a bit for each site that has had it on its present link */
+    unsigned sent;   /* a bit for each site that has had it on its present link */
+    unsigned missed; /* a bit for each site whose session waits for a word on this party */
 };
 
 static void drop(struct letter **place)
@@ -65,10 +66,13 @@ static const struct letter *add(struct guard *guard, struct site *site,
                                 const uint8_t party[KEY_SIZE], const Pb__Signed *sent)
 {
     size_t kept = 0, passing = 0;
+    unsigned missed = 0;
     struct letter **place = &site->letters;
     while (*place) {
-        if (memcmp((*place)->party, party, KEY_SIZE) == 0 ||
-            !is_listed(guard->roster, (*place)->party)) {
+        bool replaced = memcmp((*place)->party, party, KEY_SIZE) == 0;
+        if (replaced)
+            missed = (*place)->missed;
+        if (replaced || !is_listed(guard->roster, (*place)->party)) {
             retire(guard, site, place);
             continue;
         }
@@ -80,7 +84,8 @@ static const struct letter *add(struct guard *guard, struct site *site,
         return NULL;
     site->overflowed |= !fits;
     *place = mem_new(1, sizeof **place);
-    **place = (struct letter){.statement = statement_copy(sent), .passing = !fits};
+    **place =
+        (struct letter){.statement = statement_copy(sent), .passing = !fits, .missed = missed};
     memcpy((*place)->party, party, KEY_SIZE);
     return *place;
 }
@@ -122,8 +127,11 @@ void guard_post_relink(struct guard *guard, struct site *site)
     }
     for (size_t i = 0; i < COUNT_OF(guard->sites); i++) {
         struct site *other = &guard->sites[i];
-        for (struct letter *letter = other->letters; letter; letter = letter->next)
+        for (struct letter *letter = other->letters; letter; letter = letter->next) {
             letter->sent &= ~bit_of(guard, site);
+            if (!letter->passing)
+                letter->missed |= bit_of(guard, site);
+        }
         if (site->control && other->overflowed && are_partners(guard, site, other)) {
             other->overflowed = false;
             SEND(guard->host, other->control, RETELL, retell, &(Pb__Empty)PB__EMPTY__INIT);
@@ -131,25 +139,33 @@ void guard_post_relink(struct guard *guard, struct site *site)
     }
 }
 
-bool guard_post_deliver(struct guard *guard, struct site *site)
+/* Returns whether the window had room for them all. */
+static bool send_letters(struct guard *guard, struct site *site, bool only_missed)
 {
-    bool whole = true;
+    unsigned bit = bit_of(guard, site);
     for (size_t i = 0; i < COUNT_OF(guard->sites); i++) {
         if (!are_partners(guard, site, &guard->sites[i]))
             continue;
         for (struct letter *letter = guard->sites[i].letters; letter; letter = letter->next) {
-            if (letter->sent & bit_of(guard, site))
+            if ((letter->sent & bit) || (only_missed && !(letter->missed & bit)))
                 continue;
-            if (site->unreceipted >= STANDING_WINDOW) {
-                whole &= letter->passing;
-                continue;
-            }
+            if (site->unreceipted >= STANDING_WINDOW)
+                return false;
             Pb__Signed view = statement_view(&letter->statement);
             SEND(guard->host, site->control, STANDING, standing, &view);
             site->unreceipted += view.body.len;
-            letter->sent |= bit_of(guard, site);
+            letter->sent |= bit;
+            letter->missed &= ~bit;
         }
     }
+    return true;
+}
+
+/* Only what it missed counts, and goes first: else a busy partner holds back its session. */
+bool guard_post_deliver(struct guard *guard, struct site *site)
+{
+    bool whole = send_letters(guard, site, true);
+    send_letters(guard, site, false);
     return whole;
 }
 

@@ -122,7 +122,7 @@ void guard_post_take(struct guard *guard, struct site *site, const Pb__Signed *s
 void guard_post_take_receipt(struct guard *guard, struct site *site, size_t bytes);
 /* The site's control has a new link, or has lost its link. */
 void guard_post_relink(struct guard *guard, struct site *site);
-/* Sends a linked control what it has room for. Returns whether it has had all that is kept. */
+/* Sends a linked control what it has room for. Returns whether it has had all it missed. */
 bool guard_post_deliver(struct guard *guard, struct site *site);
 /* Lets go of the site's letters that only pass through, once its partners have had them. */
 void guard_post_release(struct guard *guard, struct site *site);

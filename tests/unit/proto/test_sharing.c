@@ -250,6 +250,28 @@ static void test_a_link_that_breaks_halfway_loses_nothing(void **state)
     }
 }
 
+static void test_a_partner_that_never_stops_talking_holds_back_no_session(void **state)
+{
+    (void)state;
+    const size_t excluded = 4;
+    memset(&east->sanctions[excluded], 0, (MEMBERS - excluded) * sizeof *east->sanctions);
+    join(east);
+    start(west);
+    struct party *talker = control_party(east->control);
+    for (size_t turn = 0; !is_served(west); turn++) {
+        assert_in_range(turn, 0, 4 * excluded);
+        step(west);
+        for (size_t i = 0; i < excluded; i++)
+            east->sanctions[i].order.given_s++;
+        east->records.verdicts++;
+        talker->tick(talker, now);
+        while (step(east))
+            continue;
+    }
+    for (size_t i = 0; i < excluded; i++)
+        assert_true(west->sanctions[i].order.suspended);
+}
+
 int main(void)
 {
     if (!crypto_init(NULL))
@@ -274,6 +296,7 @@ int main(void)
         TEST(test_a_lone_partner_hears_what_was_kept_before_it_serves),
         TEST(test_a_hung_partner_delays_the_others_until_its_link_ends),
         TEST(test_a_link_that_breaks_halfway_loses_nothing),
+        TEST(test_a_partner_that_never_stops_talking_holds_back_no_session),
     };
     int failed = cmocka_run_group_tests(tests, start_crypto, NULL);
     blob_clear(&evidence);
