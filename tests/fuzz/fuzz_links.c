@@ -2,6 +2,7 @@
  * a new one on which nothing has been said. An input is the receiver, the sender, whether the link
  * is new, and then messages, each after its length. The seeds are a true run's messages. */
 #include "proto/base/bytes.h"
+#include "proto/roles/control/standing.h"
 #include "tests/fuzz/live.h"
 #include "tests/sim/attacks/attack.h"
 #include "tests/sim/inner.h"
@@ -59,6 +60,25 @@ static bool both_blamed(struct world *jammed)
     return jammed->control->verdicts >= 2;
 }
 
+/* A relay with no partner sends none of these. */
+static void seed_sharing(struct node *from, struct node *to)
+{
+    const struct sanction sanction = {.until_s = 1};
+    struct statement standing = standing_sign(
+        &world->control->identity, world->clients[0].identity.key, &sanction, (struct blob){0});
+    Pb__Signed view = statement_view(&standing);
+    Pb__Message messages[] = {PB__MESSAGE__INIT, PB__MESSAGE__INIT, PB__MESSAGE__INIT};
+    messages[0].kind_case = PB__MESSAGE__KIND_STANDING;
+    messages[0].standing = &view;
+    messages[1].kind_case = PB__MESSAGE__KIND_RECEIPT;
+    messages[1].receipt = 1;
+    messages[2].kind_case = PB__MESSAGE__KIND_RETELL;
+    messages[2].retell = &(Pb__Empty)PB__EMPTY__INIT;
+    for (size_t i = 0; i < COUNT_OF(messages); i++)
+        record(world, from, to, &messages[i]);
+    blob_clear(&standing.body);
+}
+
 void fuzz_start(void)
 {
     static uint8_t bytes[ROLE_CLIENT + 1][ROLE_CLIENT + 1][INPUT_MAX];
@@ -73,6 +93,8 @@ void fuzz_start(void)
                                      world_moment(world), NULL));
     client_leave(world->clients[0].client, world_moment(world));
     world_run(world, 200 * MILLISECOND);
+    seed_sharing(world->control, &world->guards[0]);
+    seed_sharing(&world->guards[0], world->control);
     for (size_t to = 0; to <= ROLE_CLIENT; to++)
         for (size_t from = 0; from <= ROLE_CLIENT; from++)
             if (stories[to][from].len)

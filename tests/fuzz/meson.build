@@ -32,6 +32,7 @@ fuzzers = {
   'node': [node_rig],
   'onion_packets': [],
   'parcel': [],
+  'post': [],
   'onion_source': [onion_mesh],
   'relay_frames': [live, own_grants],
   'roster': [],
