@@ -87,6 +87,22 @@ bool privilege_hand_over(const struct account *account, const char *folder, cons
     return ok;
 }
 
+bool privilege_as_owner(const char *folder, bool (*work)(void *arg, struct error *err), void *arg,
+                        struct error *err)
+{
+    struct stat status;
+    if (geteuid() || stat(folder, &status) || !status.st_uid)
+        return work(arg, err);
+    gid_t group = getegid();
+    bool ok =
+        (setgroups(0, NULL) == 0 && setegid(status.st_gid) == 0 && seteuid(status.st_uid) == 0) ||
+        error_set(err, "cannot change user: %s", strerror(errno));
+    ok = ok && work(arg, err);
+    if (seteuid(0) || setegid(group))
+        abort();
+    return ok || error_prefix(err, "as user %u, who owns %s", status.st_uid, folder);
+}
+
 static bool keep_capabilities(uint64_t wanted)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};

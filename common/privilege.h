@@ -25,6 +25,11 @@ bool privilege_find_group(gid_t *group, const char *name, struct error *err) MUS
 bool privilege_hand_over(const struct account *account, const char *folder, const char *inner,
                          mode_t mode, struct error *err) MUST_CHECK;
 
+/* For root's work in a folder that another user owns, and may have filled with links to root's
+ * files: calls `work` with that user's rights alone. Root's other groups are gone for good. */
+bool privilege_as_owner(const char *folder, bool (*work)(void *arg, struct error *err), void *arg,
+                        struct error *err) MUST_CHECK;
+
 /* Before any thread starts. Each keeps those of the `capabilities` that the process has. */
 bool privilege_lower(const struct account *account, uint64_t capabilities,
                      struct error *err) MUST_CHECK;

@@ -1,10 +1,14 @@
 """What a backup must hold, and what it must refuse, for a restore to be of use."""
 
+import os
+import shutil
 import sqlite3
 import time
 from contextlib import closing
 
 import pytest
+
+NOBODY = 65534
 
 
 @pytest.fixture
@@ -54,3 +58,49 @@ def test_a_restored_authority_signs_its_boards(tutti, relay):
             file.unlink()
     tutti("restore", "saved")
     assert tutti.json("roster", "sign")["serial"] == 1
+
+
+@pytest.fixture
+def client(tutti):
+    """The state folder of a client that runs as another user, beside a folder of root's."""
+    if os.geteuid():
+        pytest.skip("only root has rights to lend")
+    key = tutti("init", "authority", "--resolver", "192.0.2.53").strip()
+    tutti("init", "client", "--authority", key)
+    config = tutti.read("client.conf")
+    tutti.write("client.conf", config.replace("[client]", "[client]\nstate = state"))
+    tutti.folder.chmod(0o755)
+    (tutti.folder / "private").mkdir()
+    (tutti.folder / "private").chmod(0o775)
+    state = tutti.folder / "state"
+    (state / "services").mkdir(parents=True)
+    (state / "services/80.key").write_text("a key")
+    for path in state, state / "services":
+        os.chown(path, NOBODY, NOBODY)
+    return state
+
+
+@pytest.mark.parametrize("name", ["services/81.key", "client.db"])
+def test_a_link_in_the_state_folder_reads_none_of_roots_files(tutti, client, name):
+    secret = tutti.folder / "private/secret"
+    with closing(sqlite3.connect(secret)) as sql:
+        sql.execute("CREATE TABLE secrets (text)")
+    secret.chmod(0o660)
+    (client / name).symlink_to(secret)
+    refusal = tutti.error("backup", "client", "saved")
+    assert f"as user {NOBODY}" in refusal and name in refusal
+    assert not (tutti.folder / "saved").exists()
+
+
+def test_a_link_in_the_state_folder_writes_in_none_of_roots_folders(tutti, client):
+    tutti("backup", "client", "saved")
+    shutil.rmtree(client / "services")
+    (client / "services").symlink_to(tutti.folder / "private")
+    assert "Permission denied" in tutti.error("restore", "saved")
+    assert not list((tutti.folder / "private").iterdir())
+
+    (client / "services").unlink()
+    (tutti.folder / "client.key").unlink()
+    tutti("restore", "saved")
+    assert (client / "services/80.key").stat().st_uid == NOBODY
+    assert (tutti.folder / "client.key").stat().st_uid == 0

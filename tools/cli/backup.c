@@ -13,6 +13,7 @@
 #include "common/daemon.h"
 #include "common/files/file.h"
 #include "common/files/key_file.h"
+#include "common/privilege.h"
 #include "common/records/snapshot.h"
 #include "tools/cli/folders.h"
 #include "tools/cli/output.h"
@@ -35,9 +36,22 @@ struct item {
     bool in_state;
 };
 
+/* Half of a backup or a restore: the files in the state folder, or the others. */
+struct half {
+    struct backup *backup;
+    const struct layout *layout;
+    bool in_state;
+    bool *made; /* by a restore, for each item */
+};
+
 static size_t item_count(const struct backup *backup)
 {
     return backup->extra_count + BACKUP_PARTS;
+}
+
+static bool is_in_state(size_t part)
+{
+    return part <= BACKUP_GUARDS;
 }
 
 /* In the order of a restore. False for a part that is not there. */
@@ -53,9 +67,14 @@ static bool item_at(struct item *item, const struct backup *backup, const struct
     size_t part = index - backup->extra_count;
     *item = (struct item){.bytes = backup->parts[part],
                           .mode = part == BACKUP_KEY || part == BACKUP_RECORDS ? 0600 : 0644,
-                          .in_state = part <= BACKUP_GUARDS};
+                          .in_state = is_in_state(part)};
     memcpy(item->path, layout->paths[part], sizeof layout->paths[part]);
     return item->bytes.len && item->path[0];
+}
+
+static bool half_has(const struct half *half, size_t index, struct item *item)
+{
+    return item_at(item, half->backup, half->layout, index) && item->in_state == half->in_state;
 }
 
 static const char *role_name(enum backup_role role)
@@ -126,6 +145,15 @@ static bool is_absent(const char *path)
     return lstat(path, &status) && errno == ENOENT;
 }
 
+/* A daemon owns its state folder, so one that is broken into must gain nothing by a link there. */
+static bool do_half(bool (*work)(void *half, struct error *err), struct half half,
+                    struct error *err)
+{
+    return half.in_state && half.backup->role != BACKUP_AUTHORITY
+               ? privilege_as_owner(half.layout->state, work, &half, err)
+               : work(&half, err);
+}
+
 static bool report(const struct invocation *call, const struct backup *backup,
                    const struct layout *layout, const char *advice)
 {
@@ -168,23 +196,33 @@ static bool gather_extras(struct backup *backup, const char *state, const char *
     return ok;
 }
 
-static bool gather(struct backup *backup, const struct layout *layout, struct error *err)
+static bool gather_half(void *arg, struct error *err)
 {
-    bool flat = backup->role == BACKUP_RELAY || backup->role == BACKUP_AUTHORITY;
-    if ((flat && !gather_extras(backup, layout->state, "", err)) ||
-        (backup->role == BACKUP_CLIENT &&
-         !gather_extras(backup, layout->state, STATE_SERVICES "/", err)))
+    const struct half *half = arg;
+    struct backup *backup = half->backup;
+    const char *inner = backup->role == BACKUP_CLIENT ? STATE_SERVICES "/" : "";
+    if (half->in_state && backup->role != BACKUP_GUARD && backup->role != BACKUP_NODE &&
+        !gather_extras(backup, half->layout->state, inner, err))
         return false;
     for (size_t i = 0; i < BACKUP_PARTS; i++) {
-        const char *path = layout->paths[i];
-        if (backup->parts[i].len || (i != BACKUP_KEY && is_absent(path)))
+        const char *path = half->layout->paths[i];
+        if (is_in_state(i) != half->in_state || backup->parts[i].len ||
+            (i != BACKUP_KEY && is_absent(path)))
             continue;
         if (!(i == BACKUP_RECORDS ? snapshot_take(path, &backup->parts[i], err)
                                   : file_read(path, BACKUP_SIZE_MAX, &backup->parts[i], err)))
             return false;
     }
-    return backup_is_whole(backup) || error_set(err, "%s or %s is empty", layout->paths[BACKUP_KEY],
-                                                layout->paths[BACKUP_SETTINGS]);
+    return true;
+}
+
+static bool gather(struct backup *backup, const struct layout *layout, struct error *err)
+{
+    return do_half(gather_half, (struct half){backup, layout, true, NULL}, err) &&
+           do_half(gather_half, (struct half){backup, layout, false, NULL}, err) &&
+           (backup_is_whole(backup) ||
+            error_set(err, "%s or %s is empty", layout->paths[BACKUP_KEY],
+                      layout->paths[BACKUP_SETTINGS]));
 }
 
 /* Else the damage would show only on the day of the restore, with the older backups gone. */
@@ -240,15 +278,16 @@ static bool holds(const char *path, struct blob part)
     return same;
 }
 
-static bool check_free(const struct backup *backup, const struct layout *layout, struct error *err)
+static bool check_free(void *arg, struct error *err)
 {
+    const struct half *half = arg;
+    const char *records = half->layout->paths[BACKUP_RECORDS];
     char log[STATE_PATH_SIZE + sizeof "-wal"];
-    snprintf(log, sizeof log, "%s-wal", layout->paths[BACKUP_RECORDS]);
-    const char *taken = layout->paths[BACKUP_RECORDS][0] && !is_absent(log) ? log : NULL;
+    snprintf(log, sizeof log, "%s-wal", records);
+    const char *taken = half->in_state && *records && !is_absent(log) ? log : NULL;
     struct item item;
-    for (size_t i = 0; i < item_count(backup); i++) {
-        if (item_at(&item, backup, layout, i) && !is_absent(item.path) &&
-            !holds(item.path, item.bytes)) {
+    for (size_t i = 0; i < item_count(half->backup); i++) {
+        if (half_has(half, i, &item) && !is_absent(item.path) && !holds(item.path, item.bytes)) {
             taken = item.path;
             break;
         }
@@ -260,21 +299,44 @@ static bool check_free(const struct backup *backup, const struct layout *layout,
                      taken);
 }
 
-/* All or none. */
-static bool put_back(const struct backup *backup, const struct layout *layout, struct error *err)
+static bool put_back_half(void *arg, struct error *err)
 {
-    bool made[BACKUP_EXTRAS_MAX + BACKUP_PARTS] = {0}, ok = true;
+    const struct half *half = arg;
     struct item item;
-    for (size_t i = 0; ok && i < item_count(backup); i++) {
-        if (!item_at(&item, backup, layout, i) || holds(item.path, item.bytes))
+    for (size_t i = 0; i < item_count(half->backup); i++) {
+        if (!half_has(half, i, &item) || holds(item.path, item.bytes))
             continue;
-        make_folders(item.path, item.in_state ? strlen(layout->state) : SIZE_MAX);
-        ok = made[i] = file_create(item.path, item.bytes.data, item.bytes.len, item.mode, err);
+        make_folders(item.path, item.in_state ? strlen(half->layout->state) : SIZE_MAX);
+        if (!file_create(item.path, item.bytes.data, item.bytes.len, item.mode, err))
+            return false;
+        half->made[i] = true;
     }
-    for (size_t i = 0; !ok && i < item_count(backup); i++)
-        if (made[i] && item_at(&item, backup, layout, i))
+    return true;
+}
+
+static bool take_back_half(void *arg, struct error *err)
+{
+    (void)err;
+    const struct half *half = arg;
+    struct item item;
+    for (size_t i = 0; i < item_count(half->backup); i++)
+        if (half->made[i] && half_has(half, i, &item))
             unlink(item.path);
-    return ok;
+    return true;
+}
+
+/* All or none. */
+static bool put_back(struct backup *backup, const struct layout *layout, struct error *err)
+{
+    bool made[BACKUP_EXTRAS_MAX + BACKUP_PARTS] = {0};
+    struct half state = {backup, layout, true, made}, rest = {backup, layout, false, made};
+    if (!do_half(check_free, state, err) || !do_half(check_free, rest, err))
+        return false;
+    if (do_half(put_back_half, state, err) && do_half(put_back_half, rest, err))
+        return true;
+    do_half(take_back_half, state, NULL);
+    do_half(take_back_half, rest, NULL);
+    return false;
 }
 
 bool run_restore(const struct invocation *call, struct error *err)
@@ -305,8 +367,7 @@ bool run_restore(const struct invocation *call, struct error *err)
          (backup.role != BACKUP_RELAY ||
           (!records->len && !is_absent(layout.paths[BACKUP_RECORDS])) ||
           snapshot_skip_to(records, clock_now().unix_s * SEQUENCES_A_SECOND, err)) &&
-         check_free(&backup, &layout, err) && put_back(&backup, &layout, err) &&
-         report(call, &backup, &layout, advice[backup.role]);
+         put_back(&backup, &layout, err) && report(call, &backup, &layout, advice[backup.role]);
     blob_clear(&bytes);
     backup_clear(&backup);
     return ok;
