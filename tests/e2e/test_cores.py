@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from lab.probe import host
 from lab.probe.capture import Capture, Kind
 from lab.probe.events import counter, settle
 from lab.probe.traffic import Transfer
@@ -37,7 +38,11 @@ def test_four_cores_share_the_cells_in_jumbo_frames(lab, tmp_path):
     for kind in Kind.CELL, Kind.DATA:
         assert 2000 < max(len(f.data) for f in frames if f.header.kind == kind) <= JUMBO + 14
     assert len(frames_by_core(lab)) == 4
-    assert sum(frames_by_core(lab)[1:]) > 100
+    for core in range(4):
+        with host.steered(lab, DATAPLANE_LAN.port, core):
+            enough = frames_by_core(lab)[core] + 100
+            exchange(lab, tmp_path)
+            wait_for(lambda c=core, n=enough: frames_by_core(lab)[c] > n, "the core's frames", 60)
 
 
 def test_a_transfer_outlives_a_rotation_and_the_cores_a_crash(lab, tmp_path):

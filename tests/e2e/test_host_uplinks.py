@@ -1,7 +1,5 @@
 """Uplinks of other kinds: with many queues, with no native XDP, with none at all, and unplugged."""
 
-from pathlib import Path
-
 import pytest
 
 from lab.probe import host
@@ -71,13 +69,6 @@ def test_a_driver_with_no_xdp_gets_generic_xdp(lab):
 
 
 def test_every_queue_is_heard_also_one_that_is_added(lab):
-    def steer_to(queue):
-        """A veth receives on the queue that its peer sends on."""
-        every_cpu = Path("/proc/self/status").read_text().split("Cpus_allowed:")[1].split()[0]
-        file = f"/sys/class/net/{port}/queues/tx-{{}}/xps_cpus"
-        lines = [f"echo {every_cpu if q == queue else 0} >{file.format(q)}" for q in range(4)]
-        host.shell(lab, "switch", "\n".join(lines))
-
     with host.plugged_in(lab, "c1", "nic0", "numtxqueues 4 numrxqueues 4") as port:
         host.shell(lab, "switch", f"ethtool -L {port} rx 2 tx 2")
         make = "ethtool -L nic0 rx 2 tx 2; ip link set nic0 address 02:00:00:00:01:05 name eth0"
@@ -89,8 +80,8 @@ def test_every_queue_is_heard_also_one_that_is_added(lab):
         lab.wait_for_status("c1", xdp_queues=4)
         before = past_xdp(lab, "c1")
         for queue in range(4):
-            steer_to(queue)
-            carries_traffic(lab, "c1", "native XDP")
+            with host.steered(lab, port, queue):
+                carries_traffic(lab, "c1", "native XDP")
         assert past_xdp(lab, "c1") == before
         counts = host.shell(lab, "c1", "ethtool -S eth0 | grep 'rx_queue_._xdp_redirect'")
         assert [int(line.split()[-1]) > 0 for line in counts.splitlines()] == [True] * 4

@@ -105,3 +105,15 @@ def plugged_in(lab: Lab, host: str, name: str, options: str = "") -> Iterator[st
         yield port
     finally:
         network.ip(site, LAN.host, f"link delete {port}")
+
+
+@contextmanager
+def steered(lab: Lab, port: str, queue: int) -> Iterator[None]:
+    """The host on that switch port receives all on one queue, not on those of a random hash."""
+    every_cpu = Path("/proc/self/status").read_text().split("Cpus_allowed:")[1].split()[0]
+    file = f"/sys/class/net/{port}/queues/tx-{queue}/xps_cpus"
+    shell(lab, LAN.host, f"echo {every_cpu} >{file}")
+    try:
+        yield
+    finally:
+        shell(lab, LAN.host, f"echo 0 >{file}")
